@@ -1,0 +1,86 @@
+// Package files is the source for local files, folders and standard input.
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/adapter"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Source reads files in the order given, and a folder's files in name order.
+type Source struct {
+	Paths   []string
+	Columns *adapter.Columns
+	Stdin   io.Reader
+	// Progress is told the bytes read so far, and of how many; from any goroutine.
+	Progress func(done, total uint64)
+}
+
+// Parts implements adapter.Source.
+func (s *Source) Parts(ctx context.Context, yield func(*adapter.Part) error) error {
+	// Listing first makes a mistyped path fail before any work.
+	var paths []string
+	meter := &meter{report: s.Progress}
+	for _, root := range s.Paths {
+		before := len(paths)
+		err := walk(root, nil, func(path string, size int64) { paths, meter.total = append(paths, path), meter.total+uint64(size) })
+		if err != nil {
+			return err
+		}
+		if len(paths) == before {
+			return roster.Inputf("%s holds no files to load", root)
+		}
+	}
+	for _, path := range paths {
+		if err := errors.Join(ctx.Err(), s.read(path, meter, yield)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walk follows links, so that no file is passed over in silence.
+func walk(path string, above []fs.FileInfo, visit func(path string, size int64)) error {
+	if path == Stdin {
+		visit(path, 0)
+		return nil
+	}
+	if scheme, _, isURL := strings.Cut(path, "://"); isURL && above == nil {
+		return roster.Inputf("%s:// paths are not supported; load a local file or folder, or pipe to -", scheme)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		visit(path, info.Size())
+		return nil
+	}
+	for _, folder := range above {
+		if os.SameFile(folder, info) {
+			return roster.Inputf("%s links to a folder above it", path)
+		}
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if name := entry.Name(); err == nil && !isLitter(name) {
+			err = walk(filepath.Join(path, name), append(above, info), visit)
+		}
+	}
+	return err
+}
+
+// isLitter knows the markers and unfinished files of Hadoop, Spark and Excel.
+func isLitter(name string) bool {
+	return name[0] == '.' || name[0] == '_' || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "._COPYING_")
+}

@@ -1,0 +1,211 @@
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/internal/pipeline"
+)
+
+const (
+	// countRows is the most rows that one pre-count stands for.
+	countRows = 8 << 10
+	// taskBlocks is the least input of a merge task; it fits the cache.
+	taskBlocks = 128
+	// blocksPerPart bounds the waste of decoding each part's edge blocks twice.
+	blocksPerPart = 6
+)
+
+// builder merges parts into one: spills into a load's run, or runs into a
+// larger run. Rows that the parts' own floors kill are dropped on the way.
+type builder struct {
+	workers, memory int
+	// read lends the input to one goroutine.
+	read func(use func([]part) error) error
+
+	staged        bool                    // the output is a spill again
+	datasetFloors map[string]roster.Order // by dimension
+	stamp         *roster.Order           // if set, the order of all member rows
+	floorDims     []string                // these get a floor at stamp for each mentioned item
+	stored        []part                  // the names that new ones must not collide with
+}
+
+func (b *builder) build(ctx context.Context, out sink) error {
+	var tables []table
+	for _, dim := range b.floorDims {
+		tables = append(tables, table{dim, floorKind})
+	}
+	return b.read(func(parts []part) error {
+		for _, p := range parts {
+			tables = append(tables, p.tables()...)
+		}
+		slices.SortFunc(tables, table.compare)
+		for _, t := range slices.Compact(tables) {
+			var err error
+			switch {
+			case t.Kind == countKind, t == mentions && !b.staged:
+			case t.holdsText():
+				err = b.buildTexts(ctx, out, parts, t)
+			default:
+				err = b.buildRows(ctx, out, parts, t)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+type builtRange struct {
+	blocks blocks
+	counts []row
+}
+
+// buildRows merges one table, a range of keys per task. The pre-counts of a
+// member table are made on the way.
+func (b *builder) buildRows(ctx context.Context, out sink, parts []part, t table) error {
+	cuts, taskBytes, err := b.cutTable(parts, t)
+	if err != nil {
+		return err
+	}
+	var counts []row
+	var encodedCounts blocks
+	var codec blockCodec
+	err = pipeline.Job[scanner, builtRange]{
+		Tasks: len(cuts) - 1, Workers: min(b.workers, b.memory/taskBytes),
+		Work: func(_ context.Context, task int, s *scanner, built *builtRange) error {
+			return b.read(func(parts []part) error {
+				s.recycle()
+				rows := b.mergeRange(s, parts, t, keyRange{cuts[task], cuts[task+1]})
+				built.blocks.reset()
+				built.blocks.encode(&s.codec, rows)
+				if built.counts = built.counts[:0]; t.Kind == memberKind && !b.staged {
+					built.counts = appendCounts(built.counts, rows)
+				}
+				return s.err
+			})
+		},
+		Take: func(_ int, built *builtRange) error {
+			counts = append(counts, built.counts...)
+			whole := len(counts) / blockRows * blockRows
+			encodedCounts.encode(&codec, counts[:whole])
+			counts = slices.Delete(counts, 0, whole)
+			return built.blocks.writeTo(out, t)
+		},
+	}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	encodedCounts.encode(&codec, counts)
+	return encodedCounts.writeTo(out, table{t.Dim, countKind})
+}
+
+// cutTable returns the bounds of ranges that hold about as many blocks each,
+// and the memory that merging one takes.
+func (b *builder) cutTable(parts []part, t table) (cuts []pair, taskBytes int, err error) {
+	var bounds []pair
+	for _, p := range parts {
+		if bounds, err = p.appendBounds(bounds, t); err == nil && b.getsFloors(t) {
+			bounds, err = p.appendBounds(bounds, mentions)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	slices.SortFunc(bounds, pair.compare)
+	step := max(taskBlocks, blocksPerPart*len(parts))
+	cuts = []pair{{}}
+	for i := step; i < len(bounds); i += step {
+		cuts = append(cuts, bounds[i].next())
+	}
+	return append(cuts, endOfTable), 2 * step * blockRows * rowBytes, nil
+}
+
+func (b *builder) getsFloors(t table) bool {
+	return t.Kind == floorKind && slices.Contains(b.floorDims, t.Dim)
+}
+
+func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) []row {
+	s.reset()
+	if b.getsFloors(t) {
+		s.gather(s.open(parts, mentions), r)
+		for i := range s.rows {
+			s.rows[i].Order = *b.stamp
+		}
+	}
+	s.gather(s.open(parts, t), r)
+	rows := s.merge()
+	if t.Kind == memberKind {
+		rows = dropDead(rows, floors{s.open(parts, table{t.Dim, floorKind}, deletes), b.datasetFloors[t.Dim]})
+	}
+	if b.stamp == nil {
+		return rows
+	}
+	for i := range rows {
+		if r := &rows[i]; t.Kind == memberKind {
+			r.Order = roster.Order{Seq: b.stamp.Seq, Tie: b.stamp.Tie | r.Tie&1}
+		} else if b.stamp.Less(r.Order) { // the load's own floors must not kill its survivors
+			r.Order = *b.stamp
+		}
+	}
+	return rows
+}
+
+// dropDead removes the rows below their floor, in place.
+func dropDead(rows []row, f floors) []row {
+	if len(f.cursors) == 0 && f.dataset == (roster.Order{}) {
+		return rows
+	}
+	kept := rows[:0]
+	for len(rows) > 0 {
+		var own []row
+		own, rows = splitItem(rows)
+		floor := f.of(own[0].item)
+		for _, r := range own {
+			if !r.Less(floor) {
+				kept = append(kept, r)
+			}
+		}
+	}
+	return kept
+}
+
+func appendCounts(counts, rows []row) []row {
+	for len(rows) > 0 {
+		own, _ := splitItem(rows[:min(len(rows), countRows)])
+		counts = append(counts, row{own[0].pair, roster.Order{Seq: uint64(len(own))}})
+		rows = rows[len(own):]
+	}
+	return counts
+}
+
+func (b *builder) buildTexts(ctx context.Context, out sink, parts []part, t table) error {
+	var s scanner
+	var deleted floors
+	var stored *textMerge
+	switch t.Kind {
+	case attrsKind:
+		deleted.cursors = s.open(parts, deletes)
+	case nameKind:
+		stored = openTexts(b.stored, t)
+	}
+	texts := textWriter{out: out, table: t}
+	err := openTexts(parts, t).each(func(e entry) error {
+		if stored != nil && stored.seek(e.id) && stored.current.id == e.id {
+			if _, err := winner(t, stored.current, e); err != nil {
+				return err
+			}
+		}
+		if e.order.Less(deleted.of(e.id)) {
+			return nil
+		}
+		return cmp.Or(texts.add(e), ctx.Err())
+	})
+	if stored != nil {
+		err = cmp.Or(err, stored.err)
+	}
+	return cmp.Or(err, s.err, texts.flush())
+}

@@ -1,0 +1,180 @@
+// Package embedded is the detail store that needs no server.
+//
+// Each load becomes one immutable, sorted run of column-encoded blocks in
+// Pebble. Reads merge the runs, and Tidy merges them for good. So a scattered
+// update costs a few bytes, and never the rewriting of a block.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
+)
+
+// Options tune a store. The zero value has working defaults.
+type Options struct {
+	// SortMemory is the bytes that one load may sort and merge in. Default 256 MiB.
+	SortMemory int
+	// Workers is the goroutines that merge. Default: one per core.
+	Workers int
+	// FS is the file system. Default: the operating system's.
+	FS vfs.FS
+	// Halt is called when Pebble cannot go on, as when its log cannot be written.
+	// It must not return. All that was committed is safe. Default: panic.
+	Halt func(error)
+}
+
+// fanIn is the most spills that a merge may read at once.
+func (o Options) fanIn() int { return max(2, o.SortMemory/(4*blocksPerPart*blockRows*rowBytes)) }
+
+// bulkBytes is the size from which a run is ingested as a file of its own.
+func (o Options) bulkBytes() int64 { return int64(min(1<<20, o.SortMemory/4)) }
+
+// Store implements detail.Store. One process at a time may open a folder.
+type Store struct {
+	dir     string
+	options Options
+	fs      vfs.FS
+	pebble  *pebble.Options
+	db      *pebble.DB
+
+	lastLoad, lastRun, lastTemp atomic.Uint64
+	scanners                    sync.Pool
+
+	naming  sync.Mutex // held by a commit that brings names
+	tidying sync.Mutex
+	mu      sync.Mutex // guards catalog; taken last
+	catalog *catalog
+}
+
+var _ detail.Store = (*Store)(nil)
+
+// Open opens the store in dir, creating it if it is absent.
+func Open(ctx context.Context, dir string, options Options) (*Store, error) {
+	options.SortMemory = cmp.Or(options.SortMemory, 256<<20)
+	options.Workers = cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
+	options.FS = cmp.Or(options.FS, vfs.Default)
+	if options.Halt == nil {
+		options.Halt = func(err error) { panic(err) }
+	}
+	s := &Store{dir: dir, options: options, fs: options.FS}
+	s.scanners.New = func() any { return new(aggregator) }
+	s.pebble = s.pebbleOptions()
+
+	// Spills go first: after a full disk, Pebble needs their space to open.
+	lock, err := s.lockAndClean()
+	if err != nil {
+		return nil, s.describe(err)
+	}
+	s.pebble.Lock = lock
+	if s.db, err = pebble.Open(dir, s.pebble); err != nil {
+		return nil, errors.Join(s.describe(err), lock.Close())
+	}
+	if err = s.readCatalog(ctx); err == nil {
+		err = s.dropUnlisted(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(s.describe(err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) lockAndClean() (*pebble.Lock, error) {
+	if err := s.makeDurableDir(s.dir); err != nil {
+		return nil, err
+	}
+	lock, err := pebble.LockDirectory(s.dir, s.fs)
+	if err != nil {
+		return nil, fmt.Errorf("is another process using it? %w", err)
+	}
+	if err = s.fs.RemoveAll(s.tempDir()); err == nil {
+		err = s.fs.MkdirAll(s.tempDir(), 0o755)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// makeDurableDir creates dir and its parents so that they survive a power cut.
+func (s *Store) makeDurableDir(dir string) error {
+	parent := s.fs.PathDir(dir)
+	if _, err := s.fs.Stat(dir); err == nil || parent == dir {
+		return nil
+	}
+	if err := s.makeDurableDir(parent); err != nil {
+		return err
+	}
+	if err := s.fs.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	handle, err := s.fs.OpenDir(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
+}
+
+func (s *Store) pebbleOptions() *pebble.Options {
+	halt := func(err error) { s.options.Halt(s.describe(err)) }
+	o := &pebble.Options{
+		FS:                 s.fs,
+		FormatMajorVersion: pebble.FormatVirtualSSTables,
+		CacheSize:          8 << 20,
+		DisableTableStats:  true,
+		Logger:             haltingLogger{halt},
+		EventListener: &pebble.EventListener{
+			// Pebble would retry a failed flush for ever, and whoever waits for it would hang.
+			FlushEnd: func(info pebble.FlushInfo) {
+				if info.Err != nil && errors.As(info.Err, new(interface{ Timeout() bool })) {
+					halt(info.Err)
+				}
+			},
+			DataCorruption: func(pebble.DataCorruptionInfo) {}, // the read that met it fails
+		},
+	}
+	o.Levels[0].BlockSize = 32 << 10
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	o.EnsureDefaults()
+	return o
+}
+
+type haltingLogger struct{ halt func(error) }
+
+func (haltingLogger) Infof(string, ...any)  {}
+func (haltingLogger) Errorf(string, ...any) {}
+func (l haltingLogger) Fatalf(format string, args ...any) {
+	l.halt(fmt.Errorf(format, args...))
+}
+
+// Close implements detail.Store.
+func (s *Store) Close() error { return s.describe(errors.Join(s.db.Close(), s.pebble.Lock.Close())) }
+
+func (s *Store) describe(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case pebble.IsCorruptionError(err):
+		return roster.Corruptf("store %s is damaged: %w", s.dir, err)
+	}
+	return fmt.Errorf("store %s: %w", s.dir, err)
+}
+
+func (s *Store) tempDir() string { return s.fs.PathJoin(s.dir, "staging") }
+
+func (s *Store) createTemp() (string, vfs.File, error) {
+	path := s.fs.PathJoin(s.tempDir(), strconv.FormatUint(s.lastTemp.Add(1), 10))
+	file, err := s.fs.Create(path, vfs.WriteCategoryUnspecified)
+	return path, file, s.describe(err)
+}

@@ -1,0 +1,226 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
+)
+
+const (
+	rowBytes   = 32
+	entryBytes = 96 // what a buffered entry costs beside its text
+	seenBits   = 18
+)
+
+// writer buffers batches, and sorts each bufferful into a spill.
+type writer struct {
+	stage  *stage
+	memory int
+
+	rows, spare []row
+	tableOf     []uint16 // for each row, an index into tables
+	tables      []table
+	tableIndex  map[table]uint16
+
+	texts     map[table]map[uint64]entry
+	textBytes int
+
+	seen []uint64 // recently mentioned items, plus one
+
+	sorter  radixSorter
+	codec   blockCodec
+	encoded blocks
+}
+
+func (w *writer) Write(ctx context.Context, b *roster.Batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if incoming := len(b.Item) + len(b.Floors); len(w.rows)+incoming > w.maxRows() || w.textBytes > w.memory/2 {
+		if err := w.spill(true); err != nil {
+			return err
+		}
+	}
+	w.addMembers(b)
+	for _, f := range b.Floors {
+		w.add(w.indexOf(table{f.Dim, floorKind}), row{pair{f.Item, 0}, f.Order})
+	}
+	if w.stage.scope == detail.ReplaceItems {
+		w.mention(b.Item)
+		w.mention(b.Mentions)
+	}
+	return w.addTexts(b)
+}
+
+func (w *writer) Close(context.Context) error {
+	err := w.spill(false)
+	*w = writer{}
+	return err
+}
+
+// maxRows leaves as much again for the sort's scratch space.
+func (w *writer) maxRows() int { return w.memory / (2 * rowBytes) }
+
+func (w *writer) indexOf(t table) uint16 {
+	i, ok := w.tableIndex[t]
+	if !ok {
+		i = uint16(len(w.tables))
+		w.tables, w.tableIndex[t] = append(w.tables, t), i
+	}
+	return i
+}
+
+func (w *writer) add(tableIndex uint16, r row) {
+	w.rows, w.tableOf = append(w.rows, r), append(w.tableOf, tableIndex)
+}
+
+func (w *writer) addMembers(b *roster.Batch) {
+	indexes := make([]uint16, len(b.Dims))
+	for i, dim := range b.Dims {
+		indexes[i] = w.indexOf(table{dim, memberKind})
+	}
+	start, n := len(w.rows), len(b.Item)
+	if start+n > cap(w.rows) && start > 0 { // a large load: grow once
+		w.rows, w.tableOf = slices.Grow(w.rows, max(n, w.maxRows()-start)), slices.Grow(w.tableOf, max(n, w.maxRows()-start))
+	}
+	w.rows, w.tableOf = slices.Grow(w.rows, n)[:start+n], slices.Grow(w.tableOf, n)[:start+n]
+	rows, tableOf := w.rows[start:], w.tableOf[start:]
+	for i := range rows {
+		rows[i] = row{pair{b.Item[i], b.Member[i]}, roster.Order{Seq: b.Seq[i], Tie: b.Tie[i]}}
+		tableOf[i] = indexes[b.Dim[i]]
+	}
+}
+
+// mention records the items of a replacing load. The cache only saves repeats.
+func (w *writer) mention(items []uint64) {
+	if w.seen == nil {
+		w.seen = make([]uint64, 1<<seenBits)
+	}
+	index := w.indexOf(mentions)
+	for _, item := range items {
+		if slot := &w.seen[item*0x9e3779b97f4a7c15>>(64-seenBits)]; *slot != item+1 {
+			*slot = item + 1
+			w.add(index, row{pair: pair{item, 0}})
+		}
+	}
+}
+
+func (w *writer) addTexts(b *roster.Batch) error {
+	for _, a := range b.Attrs {
+		if err := w.addText(attrs, entry{a.Item, a.Order, a.JSON}); err != nil {
+			return err
+		}
+	}
+	for _, n := range b.Names {
+		if err := w.addText(table{n.Dim, nameKind}, entry{id: n.ID, text: n.Text}); err != nil {
+			return err
+		}
+	}
+	for _, r := range b.Rejects {
+		r.Load = uint64(w.stage.id)
+		text, err := json.Marshal(r)
+		if err == nil {
+			err = w.addText(rejects, entry{id: r.Position, text: text})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) addText(t table, e entry) (err error) {
+	entries := w.texts[t]
+	if entries == nil {
+		entries = map[uint64]entry{}
+		w.texts[t] = entries
+	}
+	if had, ok := entries[e.id]; ok {
+		if e, err = winner(t, had, e); err != nil || e.order == had.order && bytes.Equal(e.text, had.text) {
+			return err
+		}
+	}
+	e.text = bytes.Clone(e.text)
+	entries[e.id] = e
+	w.textBytes += entryBytes + len(e.text)
+	return nil
+}
+
+// spill sorts the buffer into a new part of the stage, and empties it.
+func (w *writer) spill(toDisk bool) error {
+	if len(w.rows)+w.textBytes == 0 {
+		return nil
+	}
+	out := w.stage.newSpill()
+	rowsOf := w.splitByTable()
+	tables := slices.AppendSeq(slices.Clone(w.tables), maps.Keys(w.texts))
+	slices.SortFunc(tables, table.compare)
+	for _, t := range tables {
+		var err error
+		if t.holdsText() {
+			err = spillTexts(out, t, w.texts[t])
+		} else {
+			err = w.spillRows(out, t, rowsOf[w.tableIndex[t]])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.rows, w.tableOf, w.tables, w.textBytes = w.rows[:0], w.tableOf[:0], w.tables[:0], 0
+	clear(w.tableIndex)
+	clear(w.texts)
+	if toDisk {
+		return out.release()
+	}
+	return nil
+}
+
+// splitByTable groups the buffered rows, and readies the scratch space.
+func (w *writer) splitByTable() [][]row {
+	if cap(w.spare) < len(w.rows) {
+		w.spare = make([]row, cap(w.rows))
+	}
+	if len(w.tables) == 1 {
+		return [][]row{w.rows}
+	}
+	counts := make([]int, len(w.tables))
+	for _, i := range w.tableOf {
+		counts[i]++
+	}
+	groups, start := make([][]row, len(w.tables)), 0
+	for i, count := range counts {
+		groups[i], start = w.spare[start:start:start+count], start+count
+	}
+	for at, i := range w.tableOf {
+		groups[i] = append(groups[i], w.rows[at])
+	}
+	w.rows, w.spare = w.spare, w.rows
+	return groups
+}
+
+func (w *writer) spillRows(out sink, t table, rows []row) error {
+	w.sorter.sort(rows, w.spare[:len(rows)])
+	for chunk := range slices.Chunk(resolve(rows), 64*blockRows) {
+		w.encoded.reset()
+		w.encoded.encode(&w.codec, chunk)
+		if err := w.encoded.writeTo(out, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func spillTexts(out sink, t table, entries map[uint64]entry) error {
+	texts := textWriter{out: out, table: t}
+	for _, id := range slices.Sorted(maps.Keys(entries)) {
+		if err := texts.add(entries[id]); err != nil {
+			return err
+		}
+	}
+	return texts.flush()
+}

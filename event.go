@@ -1,0 +1,151 @@
+package roster
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+)
+
+// DefaultDim is the dimension of an event that names none.
+const DefaultDim = "member"
+
+// Op is what an event does.
+type Op uint8
+
+// The five ops. docs/events.md gives their effects.
+const (
+	Add Op = iota
+	Remove
+	Replace
+	Delete
+	Set
+)
+
+var opNames = [...]string{"add", "remove", "replace", "delete", "set"}
+
+func (op Op) String() string { return opNames[op] }
+
+// ParseOp reads an op in any letter case. Empty text means Add.
+func ParseOp(text []byte) (Op, error) {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
+		return Add, nil
+	}
+	for op, name := range opNames {
+		if bytes.EqualFold(text, []byte(name)) {
+			return Op(op), nil
+		}
+	}
+	return 0, errors.New("not one of add, remove, replace, delete, set")
+}
+
+// Event is one valid change to an item.
+type Event struct {
+	Item     uint64
+	Op       Op
+	Dim      string   // for Add, Remove and Replace
+	Members  []uint64 // likewise
+	Attrs    Attrs    // for Set
+	Seq      uint64
+	Position uint64 // see Rank
+}
+
+// Floor kills the rows of an item that rank below it. Without a dimension it
+// is a delete, which covers every dimension and the attributes.
+type Floor struct {
+	Item  uint64
+	Dim   string
+	Order Order
+}
+
+// ItemAttrs is one write of an item's attributes.
+type ItemAttrs struct {
+	Item  uint64
+	JSON  []byte
+	Order Order
+}
+
+// Name is the string behind an id: a member of Dim, or an item if Dim is empty.
+type Name struct {
+	Dim  string
+	ID   uint64
+	Text []byte
+}
+
+// Reject is a source row that could not become an event.
+type Reject struct {
+	Position uint64 `json:"-"` // unique in the dataset
+	Load     uint64 `json:"load"`
+	Source   string `json:"source"`
+	Line     uint64 `json:"line"` // from 1; in Parquet, the row
+	Column   string `json:"column,omitempty"`
+	Value    string `json:"value"`
+	Cause    string `json:"cause"`
+	Row      string `json:"row"`
+}
+
+// Batch holds events as columns, one entry per member. Whoever receives a
+// batch copies what it keeps: the sender reuses its memory.
+type Batch struct {
+	Dims []string // the dimensions that Dim indexes
+
+	Dim                    []uint16
+	Item, Member, Seq, Tie []uint64
+
+	Floors   []Floor
+	Attrs    []ItemAttrs
+	Mentions []uint64 // items of events that have no member row
+	Names    []Name
+	Rejects  []Reject
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	*b = Batch{
+		Dims: b.Dims[:0], Dim: b.Dim[:0], Item: b.Item[:0], Member: b.Member[:0], Seq: b.Seq[:0], Tie: b.Tie[:0],
+		Floors: b.Floors[:0], Attrs: b.Attrs[:0], Mentions: b.Mentions[:0], Names: b.Names[:0], Rejects: b.Rejects[:0],
+	}
+}
+
+// DimIndex returns the index of dim in Dims, adding it if it is new.
+func (b *Batch) DimIndex(dim string) uint16 {
+	i := slices.Index(b.Dims, dim)
+	if i < 0 {
+		i, b.Dims = len(b.Dims), append(b.Dims, dim)
+	}
+	return uint16(i)
+}
+
+// AppendRow adds one member row; dim comes from DimIndex.
+func (b *Batch) AppendRow(dim uint16, item, member uint64, order Order) {
+	b.Dim = append(b.Dim, dim)
+	b.Item = append(b.Item, item)
+	b.Member = append(b.Member, member)
+	b.Seq = append(b.Seq, order.Seq)
+	b.Tie = append(b.Tie, order.Tie)
+}
+
+// Append adds the rows, floor or attributes that an event stands for.
+func (b *Batch) Append(e *Event) {
+	switch e.Op {
+	case Delete:
+		b.Floors = append(b.Floors, Floor{Item: e.Item, Order: Rank(e.Seq, e.Position, true)})
+	case Set:
+		order := Rank(e.Seq, e.Position, e.Attrs.Paused)
+		order.Tie = min(order.Tie, math.MaxUint64-2) // a delete at the same counter kills a pause too
+		b.Attrs = append(b.Attrs, ItemAttrs{Item: e.Item, JSON: e.Attrs.JSON, Order: order})
+	case Add, Remove, Replace:
+		dim, order := b.DimIndex(e.Dim), Rank(e.Seq, e.Position, e.Op == Remove)
+		for _, member := range e.Members {
+			b.AppendRow(dim, e.Item, member, order)
+		}
+		if e.Op == Replace {
+			b.Floors = append(b.Floors, Floor{Item: e.Item, Dim: e.Dim, Order: order})
+		}
+		if len(e.Members) > 0 {
+			return
+		}
+	}
+	b.Mentions = append(b.Mentions, e.Item)
+}

@@ -1,0 +1,160 @@
+package export
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/bigitem"
+	"github.com/roster/roster/delta"
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
+	"github.com/roster/roster/release"
+)
+
+// sink takes the outcome of a comparison, in key order.
+type sink interface {
+	WriteSnapshot(rows []delta.Row) error
+	WriteChange(rows []delta.Row) error
+	PutAttrs(item uint64, json []byte) error
+	PutName(dim string, id uint64, text []byte) error
+}
+
+// comparison holds a selection of the store against a published version.
+type comparison struct {
+	store     detail.Store
+	shelf     *release.Shelf
+	options   Options
+	schema    roster.Schema
+	base      *release.Manifest // nil if there is none
+	selection detail.Selection
+	snapshot  bool // also produce the whole content
+
+	tasks   []bigitem.Task
+	emptied sync.Map // a set's roster.Key to its memoized isEmptied
+}
+
+func (c *comparison) run(ctx context.Context, out sink) error {
+	if err := c.plan(ctx); err != nil {
+		return err
+	}
+	var done, total uint64
+	for _, task := range c.tasks {
+		total += task.Rows
+	}
+	err := pipeline.Job[worker, outcome]{
+		Tasks: len(c.tasks), Workers: c.options.Workers,
+		Work: func(ctx context.Context, task int, w *worker, result *outcome) error {
+			return w.run(ctx, c, c.tasks[task].Span, result)
+		},
+		Take: func(task int, result *outcome) error {
+			done += c.tasks[task].Rows
+			c.options.Progress(done, total)
+			if c.snapshot {
+				if err := out.WriteSnapshot(result.content.List); err != nil {
+					return err
+				}
+			}
+			return out.WriteChange(result.changes.List)
+		},
+	}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	return c.compareTexts(ctx, out)
+}
+
+func (c *comparison) plan(ctx context.Context) error {
+	planner := bigitem.NewPlanner(c.options.Limits)
+	if err := c.store.Counts(ctx, c.selection, planner.Add); err != nil {
+		return err
+	}
+	c.tasks = planner.Tasks()
+	if !c.selection.All || c.base == nil {
+		return nil
+	}
+	// The store's counts say nothing of members that only the files hold.
+	var split []bigitem.Task
+	files := slices.Concat(c.base.Snapshot, c.base.Deltas)
+	for _, task := range c.tasks {
+		for _, task.Span = range release.SplitAtFiles(task.Span, files) {
+			split = append(split, task)
+			task.Rows = 0
+		}
+	}
+	c.tasks = split
+	return nil
+}
+
+// isEmptied reports whether the store holds no member of a set that the plan
+// cuts into segments. All its segments get the same answer, so one "cleared"
+// can stand for their removals.
+func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bool, error) {
+	set := roster.SetSpan(item, dim)
+	answer, _ := c.emptied.LoadOrStore(set.From, sync.OnceValues(func() (bool, error) {
+		empty := true
+		i := sort.Search(len(c.tasks), func(i int) bool { return set.From.Less(c.tasks[i].Span.To) })
+		for ; empty && i < len(c.tasks) && c.tasks[i].Span.From.Less(set.To); i++ {
+			err := c.store.Aggregate(ctx, detail.Selection{All: true}, set.Intersect(c.tasks[i].Span), func(*detail.Group) error {
+				empty = false
+				return nil
+			})
+			if err != nil {
+				return false, err
+			}
+		}
+		return empty, nil
+	}))
+	return answer.(func() (bool, error))()
+}
+
+// compareTexts runs after the members, so that no member lacks its name.
+func (c *comparison) compareTexts(ctx context.Context, out sink) error {
+	base := cmp.Or(c.base, &release.Manifest{})
+	published := c.shelf.Texts(ctx, base.Attrs.Files)
+	var next uint64
+	dropUpTo := func(item uint64) error { // attributes that only the files hold
+		if !c.selection.All {
+			return nil
+		}
+		return published.Range(next, item, func(id uint64, text []byte) error {
+			if text == nil {
+				return nil
+			}
+			return out.PutAttrs(id, nil)
+		})
+	}
+	err := c.store.Attrs(ctx, c.selection, func(item uint64, json []byte) error {
+		if err := dropUpTo(item); err != nil {
+			return err
+		}
+		next = item + 1
+		return putIfChanged(published, item, json, out.PutAttrs)
+	})
+	if err == nil {
+		err = dropUpTo(roster.MaxID + 1)
+	}
+	for _, dim := range c.schema.NameSpaces() {
+		if err != nil {
+			break
+		}
+		published := c.shelf.Texts(ctx, base.Names[dim].Files)
+		put := func(id uint64, text []byte) error { return out.PutName(dim, id, text) }
+		err = c.store.Names(ctx, c.selection, dim, func(id uint64, text []byte) error {
+			return putIfChanged(published, id, text, put)
+		})
+	}
+	return err
+}
+
+func putIfChanged(published *release.TextCursor, id uint64, text []byte, put func(uint64, []byte) error) error {
+	had, err := published.Get(id)
+	if err != nil || bytes.Equal(had, text) {
+		return err
+	}
+	return put(id, text)
+}

@@ -1,0 +1,205 @@
+// Package ingest lands a source's rows in a detail store: it decodes them in
+// parallel, gives them their order, keeps the rejected ones, and commits all or
+// nothing.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/adapter"
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
+)
+
+const (
+	// maxWorkers keeps each worker's share of the sort memory useful.
+	maxWorkers = 8
+	// shownRejects is how many rejected rows a summary spells out.
+	shownRejects = 10
+)
+
+// Request describes a load. Only Source is required.
+type Request struct {
+	Source  adapter.Source
+	Names   []string // of the source, for the journal
+	Columns *adapter.Columns
+	// Rules are what the user declared; the store's schema completes them.
+	Rules adapter.Rules
+	// AsOf orders rows that have no order of their own, and a replacing load. A
+	// whole number is a counter, anything else a time.
+	AsOf    string
+	Replace detail.Replace
+	// Force lets a source with no rows replace the whole dataset.
+	Force   bool
+	Workers int
+	Now     func() time.Time
+}
+
+// Summary accounts for a load that landed.
+type Summary struct {
+	Load detail.LoadID `json:"load"`
+	detail.Tally
+	// Rejects are the first few; the store keeps all.
+	Rejects []roster.Reject `json:"rejects,omitempty"`
+	// ReplaceSkipped means that rejected rows kept a replacing load from removing anything.
+	ReplaceSkipped bool `json:"replace_skipped,omitempty"`
+}
+
+// Load lands a source. After an error nothing has landed.
+func Load(ctx context.Context, store detail.Store, req Request) (Summary, error) {
+	req.Columns = cmp.Or(req.Columns, &adapter.Columns{})
+	req.Workers = cmp.Or(req.Workers, min(runtime.GOMAXPROCS(0), maxWorkers))
+	if req.Now == nil {
+		req.Now = time.Now
+	}
+	state, err := store.State(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	if req.Rules.Schema, err = state.Schema.Extend(req.Rules.Schema); err != nil {
+		return Summary{}, err
+	}
+	order, err := newOrderer(req, state)
+	if err != nil {
+		return Summary{}, err
+	}
+	stage, err := store.Begin(ctx, req.Replace)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer stage.Abort()
+	all, err := read(ctx, req, stage, order)
+	if err != nil {
+		return Summary{}, err
+	}
+	commit, err := all.commit(req, order)
+	if err != nil {
+		return Summary{}, err
+	}
+	load, err := stage.Commit(ctx, commit)
+	return Summary{
+		Load: load.ID, Tally: all.tally, Rejects: all.rejects,
+		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
+	}, err
+}
+
+// account is what a worker, or all of them, made of the rows.
+type account struct {
+	tally      detail.Tally
+	dims       map[string]roster.Type
+	highestSeq uint64
+	rejects    []roster.Reject
+}
+
+func (a *account) keepRejects(more []roster.Reject) {
+	if len(more) > 0 {
+		a.rejects = append(a.rejects, more...)
+		slices.SortFunc(a.rejects, func(x, y roster.Reject) int { return cmp.Compare(x.Position, y.Position) })
+		a.rejects = a.rejects[:min(len(a.rejects), shownRejects)]
+	}
+}
+
+type job struct {
+	part    *adapter.Part
+	ranking adapter.Ranking
+}
+
+func read(ctx context.Context, req Request, stage detail.Stage, order *orderer) (*account, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	jobs := make(chan job, req.Workers)
+	accounts := make([]account, req.Workers)
+	for i := range accounts {
+		group.Go(func() error {
+			return pipeline.Guard(func() error { return accounts[i].work(ctx, req, stage.Writer(req.Workers), jobs) })
+		})
+	}
+	all := &account{dims: map[string]roster.Type{}}
+	group.Go(func() error {
+		defer close(jobs)
+		return req.Source(ctx, func(part *adapter.Part) error {
+			ranking, err := order.rank(part)
+			if all.tally.Read += part.Rows; err == nil {
+				select {
+				case jobs <- job{part, ranking}:
+					return nil
+				case <-ctx.Done():
+					err = ctx.Err()
+				}
+			}
+			part.Release()
+			return err
+		})
+	})
+	err := group.Wait()
+	for left := range jobs {
+		left.part.Release()
+	}
+	for _, a := range accounts {
+		all.tally, all.highestSeq = all.tally.Plus(a.tally), max(all.highestSeq, a.highestSeq)
+		maps.Copy(all.dims, a.dims)
+		all.keepRejects(a.rejects)
+	}
+	return all, err
+}
+
+func (a *account) work(ctx context.Context, req Request, out detail.Writer, jobs <-chan job) error {
+	mapper := adapter.NewMapper(req.Columns, req.Rules)
+	var table adapter.Table
+	var batch roster.Batch
+	for j := range jobs {
+		err := j.part.Decode(&table, func() error {
+			defer table.Reset()
+			defer batch.Reset()
+			landed, err := mapper.Map(&table, j.part.Layout, j.ranking, &batch)
+			if err != nil {
+				return err
+			}
+			a.tally = a.tally.Plus(detail.Tally{Landed: landed, Rejected: uint64(len(batch.Rejects)), Skipped: table.Skipped})
+			a.keepRejects(batch.Rejects)
+			return out.Write(ctx, &batch)
+		})
+		if j.part.Release(); err != nil {
+			return err
+		}
+	}
+	a.dims, a.highestSeq = mapper.Dims, mapper.HighestSeq
+	return out.Close(ctx)
+}
+
+func (a *account) commit(req Request, order *orderer) (c detail.Commit, err error) {
+	t := a.tally
+	if t.Read != t.Landed+t.Rejected+t.Skipped {
+		return c, fmt.Errorf("internal error: read %d rows, but %d landed, %d were rejected and %d skipped", t.Read, t.Landed, t.Rejected, t.Skipped)
+	}
+	c = detail.Commit{Sources: req.Names, Tally: t, Position: order.endPosition()}
+	// A load that lands nothing decides nothing, so that a wrong flag can be corrected.
+	if t.Landed > 0 {
+		c.Schema = roster.Schema{Order: order.ordering, Items: cmp.Or(req.Rules.Schema.Items, roster.Int), Dims: a.dims}
+	}
+	if req.Replace == detail.ReplaceNothing {
+		return c, nil
+	}
+	if t.Rejected == 0 {
+		c.FloorDims = slices.Sorted(maps.Keys(a.dims))
+	}
+	if t.Landed+t.Rejected == 0 && req.Replace == detail.ReplaceAll {
+		if !req.Force {
+			return c, roster.Inputf("the input has no rows, so --replace=all would empty the dataset; pass --force if that is meant")
+		}
+		c.FloorDims = req.Rules.Schema.DimNames()
+		if dim := req.Columns.Constants[adapter.Dim]; dim != "" {
+			c.FloorDims = []string{dim}
+		}
+	}
+	c.Stamp, err = order.stamp(a)
+	return c, err
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/adapter"
+	"github.com/roster/roster/adapter/files"
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/internal/dataset"
+)
+
+type loadFlags struct {
+	columns              adapter.Columns
+	members, separator   string
+	constants            []string
+	itemType, memberType string
+	asOf, replace        string
+	force                bool
+}
+
+func (a *app) load() *cobra.Command {
+	var f loadFlags
+	verb := a.onDataset(&cobra.Command{
+		Use:   "load PATH...",
+		Short: "Land files, folders or standard input (-), then publish what changed",
+		Long: `Load reads CSV, TSV, JSON Lines and Parquet, plain or under gzip or zstd. All
+paths are one load: it lands whole or not at all, and running it again is safe.
+Bad rows are rejected and kept (see "roster rejects"), and the status is then 3.
+
+Columns are found by name, in any letter case. Only item and member are needed.
+Name a column "-" to leave it unread.`,
+		Example: `  roster load coupons.csv --item coupon_upc --member product_id
+  roster load events/ more.jsonl.gz
+  roster load today.parquet --members skus --replace=all
+  cut -f1,3 gone.tsv | roster load - --columns item,member --const op=remove`,
+		Args: cobra.MinimumNArgs(1),
+	}, func(ctx context.Context, paths []string) error { return a.runLoad(ctx, paths, &f) })
+	flags := verb.Flags()
+	flags.SortFlags = false
+	for field, holds := range [adapter.NumFields]string{
+		"the item", "the member", "the dimension", "add, remove, replace, delete or set", "the counter that orders rows",
+		"the time that orders rows", "the attributes of a set, as JSON",
+	} {
+		name := adapter.Field(field).String()
+		flags.StringVar(&f.columns.Names[field], name, "", fmt.Sprintf("`column` of %s (default %q)", holds, name))
+	}
+	flags.StringVar(&f.members, "members", "", "`column` of member lists, in place of --member")
+	flags.StringVar(&f.columns.ListSeparator, "list-separator", "", "`text` between the members of a list (default any of , ; |)")
+	flags.StringSliceVar(&f.columns.Header, "columns", nil, "`names` of the columns of a file with no header row")
+	flags.StringVar(&f.separator, "separator", "", "`character` between cells, or \"tab\" (default: found from the header)")
+	flags.StringArrayVar(&f.constants, "const", nil, "`field=value` for every row: item, member, dim or op")
+	flags.StringVar(&f.itemType, "item-type", "", "`type` of items, int or string; the first load fixes it")
+	flags.StringVar(&f.memberType, "member-type", "", "`type` of members, int or string; fixed per dimension")
+	flags.StringVar(&f.asOf, "as-of", "", "`order` of rows with no seq or time, and of --replace: a time or a counter (default now)")
+	flags.StringVar(&f.replace, "replace", "", "make the input the whole truth for its items, or for all (`items|all`)")
+	flags.BoolVar(&f.force, "force", false, "publish over another store's files; let an empty input replace all")
+	for flag, values := range map[string][]string{"replace": {"items", "all"}, "item-type": {"int", "string"}, "member-type": {"int", "string"}} {
+		must(verb.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
+	return verb
+}
+
+func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
+	req, err := f.request(a.settings.Rules())
+	if err != nil {
+		return err
+	}
+	f.columns.Zone = a.settings.Zone.Location
+	source := files.Source{Paths: paths, Columns: &f.columns, Stdin: a.stdin, Progress: a.progress.phase("loading")}
+	req.Source, req.Names = source.Parts, sourceNames(paths)
+	return a.withStore(ctx, dataset.OpenOrCreate, f.force, func(d *dataset.Dataset) error {
+		summary, result, err := d.Load(ctx, req)
+		if err != nil {
+			return err
+		}
+		a.progress.clear()
+		a.warnOfRejects(summary)
+		published := publicationOf(result)
+		err = a.print(struct {
+			ingest.Summary
+			publication
+		}{summary, published}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
+		if err == nil && summary.Rejected > 0 {
+			return exitStatus(statusRejected)
+		}
+		return err
+	})
+}
+
+// sourceNames keeps a long list of paths from swelling the manifest.
+func sourceNames(paths []string) []string {
+	const most = 10
+	if len(paths) <= most {
+		return paths
+	}
+	return append(paths[:most:most], fmt.Sprintf("and %d more", len(paths)-most))
+}
+
+func describeTally(t detail.Tally) string {
+	return fmt.Sprintf("read %s = %s landed + %s rejected + %s skipped", count(t.Read, "row"), comma(t.Landed), comma(t.Rejected), comma(t.Skipped))
+}
+
+func (a *app) warnOfRejects(s ingest.Summary) {
+	for _, r := range s.Rejects {
+		fmt.Fprintln(a.stderr, "rejected", describeReject(&r))
+	}
+	if more := s.Rejected - uint64(len(s.Rejects)); more > 0 {
+		fmt.Fprintf(a.stderr, "and %s more; \"roster rejects --load %d\" lists all\n", comma(more), s.Load)
+	}
+	if s.Rejected > 0 && s.Landed == 0 {
+		fmt.Fprintln(a.stderr, "No row landed. If the ids are strings, pass --item-type string or --member-type string.")
+	}
+	if s.ReplaceSkipped {
+		fmt.Fprintln(a.stderr, "Since rows were rejected, --replace removed nothing. Correct them and load again.")
+	}
+}
+
+func (f *loadFlags) request(rules adapter.Rules) (req ingest.Request, err error) {
+	req = ingest.Request{Columns: &f.columns, Rules: rules, AsOf: f.asOf, Force: f.force}
+	var itemType roster.Type
+	err = cmp.Or(
+		choose(&req.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
+		choose(&itemType, "item-type", f.itemType, roster.Int, roster.String),
+		choose(&req.Rules.MemberType, "member-type", f.memberType, roster.Int, roster.String),
+		f.finishColumns(),
+	)
+	if err == nil {
+		req.Rules.Schema, err = rules.Schema.Extend(roster.Schema{Items: itemType})
+	}
+	return req, err
+}
+
+func choose[T ~string](into *T, flag, value string, a, b T) error {
+	if *into = T(strings.ToLower(value)); *into != "" && *into != a && *into != b {
+		return usagef("--%s takes %s or %s, not %q", flag, a, b, value)
+	}
+	return nil
+}
+
+func (f *loadFlags) finishColumns() error {
+	c := &f.columns
+	if f.members != "" {
+		if c.Names[adapter.Member] != "" {
+			return usagef("give --member or --members, not both")
+		}
+		c.Names[adapter.Member] = f.members
+	}
+	c.List = f.members != "" || c.ListSeparator != ""
+	for field, name := range c.Names {
+		if other := c.FieldOf(name); name != "" && name != adapter.Ignore && other != adapter.Field(field) {
+			return usagef("--%s and --%s both name the column %q", other, adapter.Field(field), name)
+		}
+	}
+	switch separator := f.separator; {
+	case separator == "tab" || separator == `\t`:
+		c.Separator = '\t'
+	case len(separator) == 1 && !strings.ContainsAny(separator, "\"\r\n0123456789"):
+		c.Separator = separator[0]
+	case separator != "":
+		return usagef("--separator takes one ASCII character that is no digit or quote, or \"tab\"; not %q", separator)
+	}
+	for _, constant := range f.constants {
+		name, value, _ := strings.Cut(constant, "=")
+		field := new(adapter.Columns).FieldOf(name)
+		if field > adapter.Op || value == "" || c.Names[field] != "" {
+			return usagef("--const takes item, member, dim or op with a value, in place of its column; not %q", constant)
+		}
+		c.Constants[field] = value
+	}
+	return nil
+}

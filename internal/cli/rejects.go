@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/internal/dataset"
+)
+
+func (a *app) rejects() *cobra.Command {
+	var load uint64
+	verb := a.onDataset(&cobra.Command{
+		Use:   "rejects",
+		Short: "List rejected rows with their place and cause",
+		Long:  "Rejects lists the rows that loads refused, oldest first. With --json it prints\none object a line, with the whole row.",
+		Example: `  roster rejects
+  roster rejects --load 3 --json`,
+	}, func(ctx context.Context, _ []string) error {
+		return a.withStore(ctx, dataset.Open, false, func(d *dataset.Dataset) error {
+			out := bufio.NewWriter(a.stdout)
+			encoder := jsonEncoder(out)
+			err := d.Store.Rejects(ctx, func(r *roster.Reject) (err error) {
+				switch {
+				case load > 0 && r.Load != load:
+				case a.asJSON:
+					err = encoder.Encode(r)
+				default:
+					_, err = fmt.Fprintf(out, "load %d  %s\n", r.Load, describeReject(r))
+				}
+				return err
+			})
+			return cmp.Or(err, out.Flush())
+		})
+	})
+	verb.Flags().Uint64Var(&load, "load", 0, "list only those of load `N`")
+	return verb
+}
+
+func describeReject(r *roster.Reject) string {
+	if r.Column == "" {
+		return printable(fmt.Sprintf("%s:%d: %s: %.80q", r.Source, r.Line, r.Cause, r.Row))
+	}
+	return printable(fmt.Sprintf("%s:%d: %s %.80q: %s", r.Source, r.Line, r.Column, r.Value, r.Cause))
+}

@@ -1,0 +1,102 @@
+// Package pipeline runs tasks in parallel and takes their results in order.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/panjf2000/ants/v2"
+)
+
+// Job is tasks 0 to Tasks-1. W is a worker's scratch space and R a task's
+// result; both are reused, so memory follows Workers and not Tasks.
+type Job[W, R any] struct {
+	Tasks   int
+	Workers int
+	// Work runs on the pool. No other task has its scratch or result meanwhile.
+	Work func(ctx context.Context, task int, scratch *W, result *R) error
+	// Take runs on the caller's goroutine, in task order.
+	Take func(task int, result *R) error
+}
+
+// Run returns the first error, once every task that started has ended.
+func (j Job[W, R]) Run(ctx context.Context) error {
+	workers := max(1, min(j.Workers, j.Tasks))
+	pool, err := ants.NewPool(workers, ants.WithDisablePurge(true))
+	if err != nil {
+		return err
+	}
+	defer pool.Release()
+
+	type slot struct {
+		result R
+		done   chan error
+	}
+	// Spare slots let workers run on while an earlier task is slow or being taken.
+	slots := make([]slot, max(1, min(3*workers, j.Tasks)))
+	free := make(chan struct{}, len(slots))
+	for i := range slots {
+		slots[i].done = make(chan error, 1)
+		free <- struct{}{}
+	}
+	scratches := make(chan *W, workers)
+	for range workers {
+		scratches <- new(W)
+	}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running.Go(func() {
+		for task := range j.Tasks {
+			select {
+			case <-free:
+			case <-ctx.Done():
+				return
+			}
+			s := &slots[task%len(slots)]
+			running.Add(1)
+			err := pool.Submit(func() {
+				defer running.Done()
+				scratch := <-scratches
+				s.done <- Guard(func() error { return j.Work(ctx, task, scratch, &s.result) })
+				scratches <- scratch
+			})
+			if err != nil {
+				running.Done()
+				s.done <- err
+				return
+			}
+		}
+	})
+	for task := range j.Tasks {
+		s := &slots[task%len(slots)]
+		select {
+		case err = <-s.done:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err == nil {
+			err = j.Take(task, &s.result)
+		}
+		if err != nil {
+			return err
+		}
+		free <- struct{}{}
+	}
+	return nil
+}
+
+// Guard turns a panic into an error. ants swallows panics, and a lost task
+// must not look done.
+func Guard(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return f()
+}

@@ -1,0 +1,41 @@
+package roster
+
+import "math"
+
+// Order ranks the writes to one row: the higher one wins, whenever it arrives.
+// Read as one 127-bit number it fits a Doris LARGEINT.
+type Order struct {
+	Seq uint64 // a counter, or nanoseconds since 1970
+	Tie uint64 // position<<1 | negative
+}
+
+// Rank is the order of a write. Position is its place in the source, or 0 for
+// an event that carries its own counter. A negative write (a removal, a delete,
+// a pause) wins a tie.
+func Rank(seq, position uint64, negative bool) Order {
+	switch {
+	case !negative:
+		return Order{seq, position << 1}
+	case position == 0:
+		// Also above a file loaded as of this counter, whose rows have positions.
+		return Order{seq, math.MaxUint64}
+	}
+	return Order{seq, position<<1 | 1}
+}
+
+// Less reports whether o loses to other.
+func (o Order) Less(other Order) bool {
+	return o.Seq < other.Seq || o.Seq == other.Seq && o.Tie < other.Tie
+}
+
+// Negative reports whether the write is a removal, a delete or a pause.
+func (o Order) Negative() bool { return o.Tie&1 == 1 }
+
+// Ordering says what a dataset's Order.Seq holds. The zero value is undecided.
+type Ordering string
+
+// The first load decides a dataset's ordering for good.
+const (
+	Counter Ordering = "counter"
+	Clock   Ordering = "clock"
+)

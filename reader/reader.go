@@ -1,0 +1,97 @@
+// Package reader is the library that serving processes import. It holds a
+// published dataset in memory and follows its new versions.
+package reader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/objstore"
+	"github.com/roster/roster/release"
+)
+
+// Reader follows one dataset. It is safe for concurrent use, and holds no file
+// open between calls.
+type Reader struct {
+	from       objstore.Reader
+	current    atomic.Pointer[Version]
+	refreshing sync.Mutex
+}
+
+// Open loads the newest version in a dataset's folder, such as
+// "roster-data/out/default".
+func Open(ctx context.Context, dir string) (*Reader, error) { return OpenFrom(ctx, objstore.Dir(dir)) }
+
+// OpenFrom is Open for any place.
+func OpenFrom(ctx context.Context, from objstore.Reader) (*Reader, error) {
+	v, err := Load(ctx, from, 0)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{from: from}
+	r.current.Store(v)
+	return r, nil
+}
+
+// Current returns the last good version. It never changes, so lookups that
+// must agree with each other should use one Version.
+func (r *Reader) Current() *Version { return r.current.Load() }
+
+// Refresh moves to the newest version, reading only the changes where it can.
+// After an error Current is the last version that passed every check.
+func (r *Reader) Refresh(ctx context.Context) error {
+	r.refreshing.Lock()
+	defer r.refreshing.Unlock()
+	newest, err := release.Newest(ctx, r.from)
+	if err == nil && newest == 0 {
+		return fmt.Errorf("%s: version %d is no longer there: %w", r.from, r.Current().Number(), release.ErrNoVersion)
+	}
+	for err == nil && r.Current().Number() < newest {
+		next := r.Current().Number() + 1
+		var v *Version
+		v, err = r.step(ctx, next)
+		// A later version may be whole even though the way to it is not.
+		if next < newest && (errors.Is(err, roster.ErrCorrupt) || errors.Is(err, release.ErrNoVersion)) {
+			v, err = Load(ctx, r.from, newest)
+		}
+		if err == nil {
+			r.current.Store(v)
+		}
+	}
+	return err
+}
+
+func (r *Reader) step(ctx context.Context, number uint64) (*Version, error) {
+	m, err := release.ReadManifest(ctx, r.from, number)
+	if err != nil {
+		return nil, err
+	}
+	if m.Reset {
+		return load(ctx, r.from, m)
+	}
+	return r.Current().apply(ctx, r.from, m)
+}
+
+// Follow calls Refresh at every interval until ctx ends. If notify is not nil,
+// it is told of each new version and of each failure.
+func (r *Reader) Follow(ctx context.Context, interval time.Duration, notify func(*Version, error)) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		before := r.Current()
+		err := r.Refresh(ctx)
+		if now := r.Current(); notify != nil && ctx.Err() == nil && (err != nil || now != before) {
+			notify(now, err)
+		}
+	}
+}

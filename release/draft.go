@@ -1,0 +1,221 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roster/roster/delta"
+	"github.com/roster/roster/objstore"
+)
+
+// Options shape the files of new versions. The zero value has working defaults.
+type Options struct {
+	FileBytes  int // after which a file ends; default 16 MiB
+	RowMembers int // see delta.Rows
+	MaxChain   int // the most versions' deltas that a reader applies; default 16
+	Workers    int // for compaction; default one per core
+}
+
+// Draft is a version being written. Nothing refers to its files until Commit.
+// It is for one goroutine.
+type Draft struct {
+	ctx      context.Context
+	out      objstore.Store
+	shelf    *Shelf
+	options  Options
+	base     *Manifest
+	manifest Manifest
+
+	snapshot *snapshotWriter
+	change   *deltaWriter
+	attrs    *TextWriter
+	names    map[string]*TextWriter
+
+	token   string // keeps racing writers' files apart
+	created []string
+	open    map[*openFile]bool
+	closing errgroup.Group
+}
+
+// NewDraft starts the version that head describes: its number, store, cause and
+// so on. base is the version before, or nil for a first or reset one. shelf
+// reads from out.
+func NewDraft(ctx context.Context, out objstore.Store, shelf *Shelf, base *Manifest, head Manifest, options Options) *Draft {
+	options.FileBytes = cmp.Or(options.FileBytes, 16<<20)
+	options.MaxChain = cmp.Or(options.MaxChain, 16)
+	options.Workers = cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
+	base = cmp.Or(base, &Manifest{})
+	head.Format, head.Base = Format, base.Checksum
+	d := &Draft{
+		ctx: ctx, out: out, shelf: shelf, options: options, base: base, manifest: head,
+		names: map[string]*TextWriter{}, token: strings.ToLower(rand.Text()[:8]), open: map[*openFile]bool{},
+	}
+	d.closing.SetLimit(4)
+	d.change, d.attrs = d.newDeltaWriter(base), d.newTextWriter(attrsKind)
+	return d
+}
+
+func (d *Draft) newSnapshotWriter() *snapshotWriter {
+	return &snapshotWriter{fileWriter: fileWriter[snapshotRow]{draft: d, kind: snapshotKind}}
+}
+
+func (d *Draft) newDeltaWriter(base *Manifest) *deltaWriter {
+	return &deltaWriter{
+		fileWriter: fileWriter[deltaRow]{draft: d, kind: deltaKind},
+		base:       d.shelf.Content(d.ctx, base), totals: base.Totals,
+	}
+}
+
+func (d *Draft) newTextWriter(kind string) *TextWriter {
+	return &TextWriter{fileWriter[textRow]{draft: d, kind: kind}}
+}
+
+// WriteSnapshot adds content in key order. Once it is called, the version has
+// these rows as its snapshot and inherits no member file.
+func (d *Draft) WriteSnapshot(rows []delta.Row) error {
+	if d.snapshot == nil {
+		d.snapshot = d.newSnapshotWriter()
+	}
+	return d.snapshot.write(rows)
+}
+
+// WriteChange adds changes to the base in key order.
+func (d *Draft) WriteChange(rows []delta.Row) error { return d.change.write(rows) }
+
+// Attrs returns the writer of changed attributes.
+func (d *Draft) Attrs() *TextWriter { return d.attrs }
+
+// Names returns the writer of a dimension's new names; "" is for items.
+func (d *Draft) Names(dim string) *TextWriter {
+	if d.names[dim] == nil {
+		d.names[dim] = d.newTextWriter(namesKind)
+	}
+	return d.names[dim]
+}
+
+// Empty reports whether nothing has been written.
+func (d *Draft) Empty() bool { return len(d.created) == 0 }
+
+func (d *Draft) create(kind string) (*openFile, error) {
+	name := fmt.Sprintf("%s/%s-%d-%s.parquet", dataDir(d.manifest.Version), kind, len(d.created), d.token)
+	object, err := d.out.Create(d.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	f := newOpenFile(File{Path: name, Version: d.manifest.Version}, object)
+	d.created, d.open[f] = append(d.created, name), true
+	return f, nil
+}
+
+// closeLater makes a file durable while the next one is written.
+func (d *Draft) closeLater(f *openFile) {
+	delete(d.open, f)
+	d.closing.Go(f.object.Close)
+}
+
+// Commit compacts if the chain is long, and publishes the version. The error
+// matches ErrConflict if another exporter won.
+func (d *Draft) Commit() (*Manifest, error) {
+	m := &d.manifest
+	if err := errors.Join(d.finishMembers(), d.finishTexts()); err != nil {
+		return nil, err
+	}
+	if err := d.closing.Wait(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(d.compact(), d.closing.Wait(), d.ctx.Err()); err != nil {
+		return nil, err
+	}
+	data, err := m.seal()
+	if err != nil {
+		return nil, err
+	}
+	// The number may be free only because its manifest has been deleted since.
+	if newest, err := Newest(d.ctx, d.out); err != nil {
+		return nil, err
+	} else if newest >= m.Version {
+		return nil, fmt.Errorf("version %d: %w", m.Version, ErrConflict)
+	}
+	err = d.out.PutIfAbsent(d.ctx, manifestPath(m.Version), data)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("version %d: %w", m.Version, ErrConflict)
+	}
+	d.created = nil // even after an error the manifest may exist, and name them
+	if err != nil {
+		return nil, err
+	}
+	d.removeStrays()
+	return m, PointTo(d.ctx, d.out, m.Version)
+}
+
+func (d *Draft) finishMembers() (err error) {
+	m := &d.manifest
+	if m.Change, err = d.change.finish(); err != nil {
+		return err
+	}
+	m.Totals, m.Added, m.Removed = d.change.totals, d.change.added, d.change.removed
+	if d.snapshot == nil {
+		m.Snapshot, m.Deltas = d.base.Snapshot, slices.Concat(d.base.Deltas, m.Change)
+		return nil
+	}
+	if m.Base == "" {
+		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
+	} else if m.Totals != d.snapshot.totals {
+		return d.shelf.damaged(manifestPath(d.base.Version), delta.ErrWrongBase)
+	}
+	m.Snapshot, err = d.snapshot.finish()
+	return err
+}
+
+func (d *Draft) finishTexts() (err error) {
+	extend := func(base Texts, w *TextWriter) Texts {
+		change, finishErr := w.files.finish()
+		err = errors.Join(err, finishErr)
+		return Texts{Files: slices.Concat(base.Files, change), Change: change}
+	}
+	m := &d.manifest
+	m.Attrs, m.Names = extend(d.base.Attrs, d.attrs), map[string]Texts{}
+	for _, dim := range slices.Concat(slices.Collect(maps.Keys(d.base.Names)), slices.Collect(maps.Keys(d.names))) {
+		if _, done := m.Names[dim]; !done {
+			m.Names[dim] = extend(d.base.Names[dim], d.Names(dim))
+		}
+	}
+	maps.DeleteFunc(m.Names, func(_ string, t Texts) bool { return len(t.Files) == 0 })
+	return err
+}
+
+// removeStrays deletes what crashed or losing writers of this number left. A
+// failure only leaves litter, so it is not reported.
+func (d *Draft) removeStrays() {
+	dir, written := dataDir(d.manifest.Version), d.manifest.Written()
+	names, _ := d.out.List(d.ctx, dir)
+	for _, name := range names {
+		if name = path.Join(dir, name); !slices.ContainsFunc(written, func(f File) bool { return f.Path == name }) {
+			_ = d.out.Remove(d.ctx, name)
+		}
+	}
+}
+
+// Close deletes the files of a draft that was not committed. What it cannot
+// delete, the next commit does.
+func (d *Draft) Close() {
+	for f := range d.open {
+		d.closeLater(f)
+	}
+	_ = d.closing.Wait()
+	for _, name := range d.created {
+		_ = d.out.Remove(context.WithoutCancel(d.ctx), name)
+	}
+	d.created = nil
+}

@@ -1,0 +1,133 @@
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/objstore"
+)
+
+var (
+	// ErrNoVersion means that the version asked for, or any version, is not published.
+	ErrNoVersion = errors.New("not published")
+	// ErrConflict means that another exporter committed the version first.
+	ErrConflict = errors.New("another exporter published first")
+)
+
+const (
+	currentPath = "CURRENT"
+	versionsDir = "versions"
+)
+
+type pointer struct {
+	Version uint64 `json:"version"`
+}
+
+func manifestPath(version uint64) string { return fmt.Sprintf("%s/%020d.json", versionsDir, version) }
+
+func dataDir(version uint64) string { return fmt.Sprintf("data/%d", version) }
+
+// Current returns the version that the CURRENT file names, which may lag.
+func Current(ctx context.Context, from objstore.Reader) (uint64, error) {
+	data, err := objstore.ReadAll(ctx, from, currentPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, roster.Corruptf("%s/%s is missing", from, currentPath)
+	}
+	if err != nil {
+		return 0, err
+	}
+	var p pointer
+	if json.Unmarshal(data, &p) != nil || p.Version == 0 {
+		return 0, roster.Corruptf("%s/%s is damaged", from, currentPath)
+	}
+	return p.Version, nil
+}
+
+// PointTo makes CURRENT name version, unless it names a later one that exists.
+func PointTo(ctx context.Context, out objstore.Store, version uint64) error {
+	if now, err := Current(ctx, out); err == nil && now >= version {
+		if found, err := exists(ctx, out, now); found || err != nil {
+			return err
+		}
+	}
+	return out.Put(ctx, currentPath, fmt.Appendf(nil, "{\"version\":%d}\n", version))
+}
+
+// Newest returns the highest committed version, or 0 if there is none. It
+// probes forward from CURRENT, and lists the manifests if that is of no use.
+func Newest(ctx context.Context, from objstore.Reader) (uint64, error) {
+	version, err := Current(ctx, from)
+	found := false
+	if err == nil {
+		found, err = exists(ctx, from, version)
+	}
+	if err != nil && !errors.Is(err, roster.ErrCorrupt) {
+		return 0, err
+	}
+	if !found {
+		versions, err := Versions(ctx, from)
+		if len(versions) == 0 {
+			return 0, err
+		}
+		return versions[len(versions)-1], nil
+	}
+	for ; ; version++ {
+		if found, err = exists(ctx, from, version+1); !found {
+			return version, err
+		}
+	}
+}
+
+func exists(ctx context.Context, from objstore.Reader, version uint64) (bool, error) {
+	_, err := from.Size(ctx, manifestPath(version))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Versions lists the committed versions in order.
+func Versions(ctx context.Context, from objstore.Reader) ([]uint64, error) {
+	names, err := from.List(ctx, versionsDir)
+	var versions []uint64
+	for _, name := range names {
+		version, err := strconv.ParseUint(strings.TrimSuffix(name, ".json"), 10, 64)
+		if err == nil && versionsDir+"/"+name == manifestPath(version) {
+			versions = append(versions, version)
+		}
+	}
+	return versions, err
+}
+
+// ReadManifest returns a version's checked manifest. Version 0 means the newest.
+func ReadManifest(ctx context.Context, from objstore.Reader, version uint64) (*Manifest, error) {
+	if version == 0 {
+		var err error
+		if version, err = Newest(ctx, from); err != nil {
+			return nil, err
+		}
+		// Answering from an older version would be a silent step back.
+		if named, _ := Current(ctx, from); named > version {
+			if found, _ := exists(ctx, from, named); !found {
+				return nil, roster.Corruptf("%s/%s is missing, though CURRENT names it", from, manifestPath(named))
+			}
+		}
+		if version == 0 {
+			return nil, fmt.Errorf("%s: a first version is %w yet", from, ErrNoVersion)
+		}
+	}
+	data, err := objstore.ReadAll(ctx, from, manifestPath(version))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: version %d is %w", from, version, ErrNoVersion)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseManifest(data, version, from.String()+"/"+manifestPath(version))
+}
