@@ -17,7 +17,7 @@ const maxExamples = 10
 
 // Differences is where a store and a published version disagree.
 type Differences struct {
-	Count    int      // of sets, attribute records and names
+	Count    int      // of sets and attribute records
 	Examples []string // the first few
 }
 
@@ -83,9 +83,5 @@ func (d *differenceSink) PutAttrs(item uint64, _ []byte) error {
 	return nil
 }
 
-func (d *differenceSink) PutName(_ string, id uint64, text []byte) error {
-	if len(d.pending) == 0 {
-		d.note(id, "the name %q of id %d is not published", text, id)
-	}
-	return nil
-}
+// PutName passes: the store also has the names of members that were never live.
+func (*differenceSink) PutName(string, uint64, []byte) error { return nil }

@@ -104,8 +104,11 @@ func (d *Draft) Names(dim string) *TextWriter {
 	return d.names[dim]
 }
 
-// Empty reports whether nothing has been written.
-func (d *Draft) Empty() bool { return len(d.created) == 0 }
+// Empty reports whether no member or attribute has been written. Names alone
+// are no change: the load that first needs one mentions it again.
+func (d *Draft) Empty() bool {
+	return d.change.empty() && d.attrs.files.empty() && (d.snapshot == nil || d.snapshot.empty())
+}
 
 func (d *Draft) create(kind string) (*openFile, error) {
 	name := fmt.Sprintf("%s/%s-%d-%s.parquet", dataDir(d.manifest.Version), kind, len(d.created), d.token)

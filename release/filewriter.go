@@ -83,6 +83,8 @@ func (w *fileWriter[Row]) add(row Row, first, last roster.Key, size int) error {
 	return nil
 }
 
+func (w *fileWriter[Row]) empty() bool { return w.open == nil && len(w.files) == 0 }
+
 func (w *fileWriter[Row]) flush() error {
 	if len(w.pending) == 0 {
 		return nil

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -25,6 +26,39 @@ func (s *Shelf) CheckFiles(ctx context.Context, files []File) (failures []error)
 		},
 	}.Run(ctx)
 	return slices.DeleteFunc(append(failures, err), func(err error) bool { return err == nil })
+}
+
+// CheckContent recomputes a version's counts and digests, and checks that each
+// id that stands for a string has its name.
+func (s *Shelf) CheckContent(ctx context.Context, m *Manifest) error {
+	named := map[string][]uint64{}
+	for _, dim := range m.Schema.NameSpaces() {
+		named[dim] = []uint64{}
+		err := s.Texts(ctx, m.Names[dim].Files).Each(func(id uint64, text []byte) error {
+			if roster.StringID(text) == id {
+				named[dim] = append(named[dim], id)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	checkNames := func(dim string, ids ...uint64) error {
+		names, isString := named[dim]
+		for i := 0; isString && i < len(ids); i++ {
+			if _, found := slices.BinarySearch(names, ids[i]); !found {
+				return m.Nameless(dim, ids[i])
+			}
+		}
+		return nil
+	}
+	return s.CheckedScan(ctx, m, func(c *delta.Change) error { return cmp.Or(checkNames("", c.Item), checkNames(c.Dim, c.Added...)) })
+}
+
+// Nameless is the error for an id whose string the version lacks.
+func (m *Manifest) Nameless(dim string, id uint64) error {
+	return roster.Corruptf("version %d has no name for id %d of dimension %q", m.Version, id, dim)
 }
 
 // CheckedScan visits a version's whole content, as Cursor.Scan does. It fails

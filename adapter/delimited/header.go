@@ -24,7 +24,7 @@ func separators(columns *adapter.Columns) []byte {
 	if columns.Separator != 0 {
 		return []byte{columns.Separator}
 	}
-	return []byte{',', '\t', ';', '|', 1}
+	return []byte{'\t', 1, ',', ';', '|'} // those least likely to be data come first
 }
 
 func cellsAt(text []byte, at int, separator byte) (cells []string, end int) {

@@ -113,7 +113,7 @@ func (d *dumper) piece(c *delta.Change) (err error) {
 		if names == nil {
 			err = d.endLine(d.appendID(append(d.out.AvailableBuffer(), d.prefix...), id))
 		} else if d.texts = append(d.texts, names[id]); names[id] == "" {
-			err = d.nameless(c.Dim, id)
+			err = d.Nameless(c.Dim, id)
 		}
 		if err != nil {
 			return err
@@ -151,7 +151,7 @@ func (d *dumper) appendItem(dst []byte, item uint64) ([]byte, error) {
 		return d.appendID(dst, item), nil
 	}
 	if names[item] == "" {
-		return dst, d.nameless("", item)
+		return dst, d.Nameless("", item)
 	}
 	return d.appendText(dst, names[item]), nil
 }

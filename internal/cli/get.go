@@ -122,7 +122,7 @@ func (p published) eachMember(ctx context.Context, members *release.Cursor, item
 			}
 			name, err := names.Get(id)
 			if err == nil && name == nil {
-				err = p.nameless(dim, id)
+				err = p.Nameless(dim, id)
 			}
 			if err != nil {
 				return err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/roster/roster"
 	"github.com/roster/roster/release"
 )
 
@@ -39,8 +38,4 @@ func (a *app) withVersion(ctx context.Context, version uint64, use func(publishe
 // check makes damage fail a verb before it has printed half an answer.
 func (p published) check(ctx context.Context, files []release.File) error {
 	return errors.Join(p.shelf.CheckFiles(ctx, files)...)
-}
-
-func (p published) nameless(dim string, id uint64) error {
-	return roster.Corruptf("version %d has no name for id %d of dimension %q", p.Version, id, dim)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/roster/roster"
-	"github.com/roster/roster/delta"
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
@@ -49,7 +48,7 @@ func VerifyFiles(ctx context.Context, from objstore.Reader, version uint64) (*Ve
 		}
 	}
 	if v.OK {
-		err = v.note(shelf.CheckedScan(ctx, m, func(*delta.Change) error { return nil }))
+		err = v.note(shelf.CheckContent(ctx, m))
 	}
 	return v, m, err
 }
