@@ -117,8 +117,7 @@ func (b *Batch) DimIndex(dim string) uint16 {
 	return uint16(i)
 }
 
-// AppendRow adds one member row; dim comes from DimIndex.
-func (b *Batch) AppendRow(dim uint16, item, member uint64, order Order) {
+func (b *Batch) appendRow(dim uint16, item, member uint64, order Order) {
 	b.Dim = append(b.Dim, dim)
 	b.Item = append(b.Item, item)
 	b.Member = append(b.Member, member)
@@ -138,7 +137,7 @@ func (b *Batch) Append(e *Event) {
 	case Add, Remove, Replace:
 		dim, order := b.DimIndex(e.Dim), Rank(e.Seq, e.Position, e.Op == Remove)
 		for _, member := range e.Members {
-			b.AppendRow(dim, e.Item, member, order)
+			b.appendRow(dim, e.Item, member, order)
 		}
 		if e.Op == Replace {
 			b.Floors = append(b.Floors, Floor{Item: e.Item, Dim: e.Dim, Order: order})

@@ -117,9 +117,7 @@ func (m *Mapper) fillConstants() {
 		}
 		c := &m.table.Columns[f]
 		c.Reset()
-		for cell := c.Parse([]byte(value)); len(c.Cells) < len(m.table.Places); {
-			c.Cells = append(c.Cells, cell)
-		}
+		c.Cells = appendRepeated(c.Cells, c.Parse([]byte(value)), len(m.table.Places))
 	}
 }
 
@@ -169,59 +167,6 @@ func (m *Mapper) memberCells(row int) []Cell {
 		return cells[:ends[0]]
 	}
 	return cells[ends[row-1]:ends[row]]
-}
-
-// mapPlainRows is the fast path. From row on it takes the rows that add or
-// remove one numeric member in the dimension last used, and returns how many.
-// Anything else is for mapRow, which would give the same for these.
-func (m *Mapper) mapPlainRows(row int) int {
-	t, d, start := m.table, m.lastDim, row
-	if d == nil || d.index < 0 || d.isString || m.rules.Schema.Items == roster.String || m.ranking.Field == Time {
-		return 0
-	}
-	items, members, ops, dims := t.Columns[Item].Cells, t.Columns[Member].Cells, &t.Columns[Op], &t.Columns[Dim]
-	if len(items) == 0 || len(members) == 0 {
-		return 0
-	}
-	counted, highest := m.ranking.Field == Seq, m.HighestSeq
-	for ; row < len(t.Places); row++ {
-		at := row
-		if len(t.MemberEnds) > 0 {
-			if at = t.MemberEnds[row] - 1; row == 0 || at != t.MemberEnds[row-1] {
-				break
-			}
-		}
-		seq, position := m.cell(Seq, row), uint64(0)
-		if !counted {
-			if seq != Absent || m.cell(Time, row) != Absent {
-				break
-			}
-			seq, position = m.ranking.Seq, m.ranking.Base+t.Places[row].Line
-		}
-		op, dim := ops.word(m.cell(Op, row)), dims.word(m.cell(Dim, row))
-		removes := string(op) == "remove"
-		if items[row]|members[at]|seq > roster.MaxID || !removes && string(op) != "add" && len(op) > 0 ||
-			string(dim) != d.name && (len(dim) > 0 || d.name != roster.DefaultDim) {
-			break
-		}
-		m.batch.AppendRow(uint16(d.index), items[row], members[at], roster.Rank(seq, position, removes))
-		highest = max(highest, seq)
-	}
-	m.HighestSeq = highest
-	return row - start
-}
-
-var notAWord = []byte{0}
-
-// word is Bytes for the fast path, where a number matches no word.
-func (c *Column) word(cell Cell) []byte {
-	if index := cell - textCell; index < Cell(len(c.Texts)) {
-		return c.Texts[index]
-	}
-	if cell == Absent {
-		return nil
-	}
-	return notAWord
 }
 
 func (m *Mapper) mapRow(row int) (err error) {

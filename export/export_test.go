@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -200,29 +199,11 @@ func (s *failing) Remove(ctx context.Context, path string) error {
 	return s.Store.Remove(ctx, path)
 }
 
-func (s *failing) Create(ctx context.Context, path string) (w io.WriteCloser, err error) {
-	err = s.step(func() error {
-		w, err = s.Store.Create(ctx, path)
-		return err
-	})
-	return failingFile{w, s}, err
-}
-
-type failingFile struct {
-	io.WriteCloser
-	store *failing
-}
-
-func (f failingFile) Write(data []byte) (n int, err error) {
-	err = f.store.step(func() error {
-		n, err = f.WriteCloser.Write(data)
-		return err
-	})
-	return n, err
-}
-
-func (f failingFile) Close() error {
-	return errors.Join(f.WriteCloser.Close(), f.store.step(func() error { return nil }))
+func (s *failing) Write(ctx context.Context, path string, data []byte) error {
+	if err := s.step(func() error { return nil }); err != nil {
+		return errors.Join(err, s.Store.Write(ctx, path, data[:len(data)/2]))
+	}
+	return s.Store.Write(ctx, path, data)
 }
 
 func TestFailureAtEveryStepLeavesAWholeVersion(t *testing.T) {

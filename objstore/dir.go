@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,22 +60,12 @@ func (d Dir) List(_ context.Context, dir string) ([]string, error) {
 	return names, err
 }
 
-type durableFile struct{ *os.File }
-
-func (f durableFile) Close() error {
-	if err := errors.Join(f.Sync(), f.File.Close()); err != nil {
+// Write implements Store.
+func (d Dir) Write(_ context.Context, path string, data []byte) error {
+	if err := writeFile(d.join(path), data); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(f.Name()))
-}
-
-// Create implements Store.
-func (d Dir) Create(_ context.Context, path string) (io.WriteCloser, error) {
-	file, err := createFile(d.join(path))
-	if err != nil {
-		return nil, err
-	}
-	return durableFile{file}, nil
+	return syncDir(filepath.Dir(d.join(path)))
 }
 
 // Put implements Store.
@@ -99,26 +88,29 @@ func (d Dir) Remove(_ context.Context, path string) error {
 
 // place writes data under a hidden name, and gives it its own once it is whole.
 func place(name string, data []byte, give func(from, to string) error) error {
-	file, err := createFile(filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text()))
-	if err != nil {
+	hidden := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())
+	defer os.Remove(hidden)
+	if err := writeFile(hidden, data); err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err = give(file.Name(), name); err != nil {
+	if err := give(hidden, name); err != nil {
 		return err
 	}
 	return syncDir(filepath.Dir(name))
 }
 
-func createFile(name string) (*os.File, error) {
+func writeFile(name string, data []byte) error {
 	if err := makeDir(filepath.Dir(name)); err != nil {
-		return nil, err
+		return err
 	}
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
 
 // makeDir creates dir and its parents so that they survive a power cut.

@@ -28,9 +28,9 @@ type Object interface {
 // the call returns.
 type Store interface {
 	Reader
-	// Create starts a new object, which is durable once Close returns. Until
-	// then others may see part of it, so nothing may refer to it.
-	Create(ctx context.Context, path string) (io.WriteCloser, error)
+	// Write creates an object under a name that was never used. Until it returns,
+	// others may see part of the object, so nothing may refer to it.
+	Write(ctx context.Context, path string, data []byte) error
 	// Put replaces an object atomically.
 	Put(ctx context.Context, path string, data []byte) error
 	// PutIfAbsent creates an object atomically. Of racing callers one wins, and

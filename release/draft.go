@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,8 +46,8 @@ type Draft struct {
 
 	token   string // keeps racing writers' files apart
 	created []string
-	open    map[*openFile]bool
-	closing errgroup.Group
+	saving  errgroup.Group
+	failed  atomic.Bool // a file could not be saved
 }
 
 // NewDraft starts the version that head describes: its number, store, cause and
@@ -59,9 +61,9 @@ func NewDraft(ctx context.Context, out objstore.Store, shelf *Shelf, base *Manif
 	head.Format, head.Base = Format, base.Checksum
 	d := &Draft{
 		ctx: ctx, out: out, shelf: shelf, options: options, base: base, manifest: head,
-		names: map[string]*TextWriter{}, token: strings.ToLower(rand.Text()[:8]), open: map[*openFile]bool{},
+		names: map[string]*TextWriter{}, token: strings.ToLower(rand.Text()[:8]),
 	}
-	d.closing.SetLimit(4)
+	d.saving.SetLimit(3)
 	d.change, d.attrs = d.newDeltaWriter(base), d.newTextWriter(attrsKind)
 	return d
 }
@@ -110,35 +112,34 @@ func (d *Draft) Empty() bool {
 	return d.change.empty() && d.attrs.files.empty() && (d.snapshot == nil || d.snapshot.empty())
 }
 
-func (d *Draft) create(kind string) (*openFile, error) {
-	name := fmt.Sprintf("%s/%s-%d-%s.parquet", dataDir(d.manifest.Version), kind, len(d.created), d.token)
-	object, err := d.out.Create(d.ctx, name)
-	if err != nil {
-		return nil, err
+// saveLater names a file, and then hashes and saves it in the background.
+func (d *Draft) saveLater(kind string, f *File, buffer *fileBuffer) error {
+	f.Version = d.manifest.Version
+	f.Path = fmt.Sprintf("%s/%s-%d-%s.parquet", dataDir(f.Version), kind, len(d.created), d.token)
+	d.created = append(d.created, f.Path)
+	d.saving.Go(func() error {
+		defer fileBuffers.Put(buffer)
+		f.SHA256 = fmt.Sprintf("%x", sha256.Sum256(buffer.Bytes()))
+		err := d.out.Write(d.ctx, f.Path, buffer.Bytes())
+		if err != nil {
+			d.failed.Store(true)
+		}
+		return err
+	})
+	if d.failed.Load() {
+		return d.saving.Wait()
 	}
-	f := newOpenFile(File{Path: name, Version: d.manifest.Version}, object)
-	d.created, d.open[f] = append(d.created, name), true
-	return f, nil
-}
-
-// closeLater makes a file durable while the next one is written.
-func (d *Draft) closeLater(f *openFile) {
-	delete(d.open, f)
-	d.closing.Go(f.object.Close)
+	return nil
 }
 
 // Commit compacts if the chain is long, and publishes the version. The error
 // matches ErrConflict if another exporter won.
 func (d *Draft) Commit() (*Manifest, error) {
 	m := &d.manifest
-	if err := errors.Join(d.finishMembers(), d.finishTexts()); err != nil {
-		return nil, err
-	}
-	if err := d.closing.Wait(); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(d.compact(), d.closing.Wait(), d.ctx.Err()); err != nil {
-		return nil, err
+	for _, step := range []func() error{d.finishMembers, d.finishTexts, d.compact, d.ctx.Err} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
 	data, err := m.seal()
 	if err != nil {
@@ -184,7 +185,7 @@ func (d *Draft) finishMembers() (err error) {
 func (d *Draft) finishTexts() (err error) {
 	extend := func(base Texts, w *TextWriter) Texts {
 		change, finishErr := w.files.finish()
-		err = errors.Join(err, finishErr)
+		err = cmp.Or(err, finishErr)
 		return Texts{Files: slices.Concat(base.Files, change), Change: change}
 	}
 	m := &d.manifest
@@ -213,10 +214,7 @@ func (d *Draft) removeStrays() {
 // Close deletes the files of a draft that was not committed. What it cannot
 // delete, the next commit does.
 func (d *Draft) Close() {
-	for f := range d.open {
-		d.closeLater(f)
-	}
-	_ = d.closing.Wait()
+	_ = d.saving.Wait()
 	for _, name := range d.created {
 		_ = d.out.Remove(context.WithoutCancel(d.ctx), name)
 	}

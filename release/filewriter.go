@@ -1,13 +1,11 @@
 package release
 
 import (
-	"bufio"
-	"crypto/sha256"
-	"errors"
+	"bytes"
+	"cmp"
 	"fmt"
-	"hash"
 	"hash/crc32"
-	"io"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -52,10 +50,11 @@ type (
 type fileWriter[Row any] struct {
 	draft *Draft
 	kind  string
-	files []File
+	files []*File
 
 	writer       *parquet.GenericWriter[Row]
-	open         *openFile
+	open         *File
+	buffer       *fileBuffer
 	pending      []Row
 	pendingBytes int
 	fileBytes    int
@@ -65,9 +64,7 @@ type fileWriter[Row any] struct {
 // points to must stay unchanged until flush.
 func (w *fileWriter[Row]) add(row Row, first, last roster.Key, size int) error {
 	if w.open == nil {
-		if err := w.start(first); err != nil {
-			return err
-		}
+		w.start(first)
 	}
 	w.pending, w.pendingBytes = append(w.pending, row), w.pendingBytes+size
 	w.open.Last = last
@@ -94,14 +91,11 @@ func (w *fileWriter[Row]) flush() error {
 	return err
 }
 
-func (w *fileWriter[Row]) start(first roster.Key) (err error) {
-	if w.open, err = w.draft.create(w.kind); err != nil {
-		return err
-	}
-	w.open.First, w.fileBytes = first, 0
-	if w.writer != nil {
-		w.writer.Reset(w.open)
-		return nil
+func (w *fileWriter[Row]) start(first roster.Key) {
+	w.open, w.buffer, w.fileBytes = &File{First: first}, fileBuffers.Get().(*fileBuffer), 0
+	if w.buffer.Reset(); w.writer != nil {
+		w.writer.Reset(w.buffer)
+		return
 	}
 	options := []parquet.WriterOption{
 		parquet.PageBufferSize(pageBytes), parquet.MaxRowsPerRowGroup(groupRows), parquet.WriteBufferSize(0),
@@ -114,8 +108,7 @@ func (w *fileWriter[Row]) start(first roster.Key) (err error) {
 	if w.kind == snapshotKind {
 		options = append(options, parquet.BloomFilters(parquet.SplitBlockFilter(bloomBits, "item")))
 	}
-	w.writer = parquet.NewGenericWriter[Row](w.open, options...)
-	return nil
+	w.writer = parquet.NewGenericWriter[Row](w.buffer, options...)
 }
 
 func (w *fileWriter[Row]) endFile() error {
@@ -125,47 +118,33 @@ func (w *fileWriter[Row]) endFile() error {
 	if err := w.flush(); err != nil {
 		return err
 	}
+	w.buffer.Grow(max(0, w.fileBytes+w.fileBytes/8-w.buffer.Len())) // once, not by doubling
 	if err := w.writer.Flush(); err != nil {
 		return err
 	}
-	w.open.inFooter = true
-	if err := errors.Join(w.writer.Close(), w.open.buffer.Flush()); err != nil {
+	footerAt := w.buffer.Len()
+	if err := w.writer.Close(); err != nil {
 		return err
 	}
-	w.open.SHA256 = fmt.Sprintf("%x", w.open.sum.Sum(nil))
-	w.files = append(w.files, w.open.File)
-	w.draft.closeLater(w.open)
-	w.open = nil
-	return nil
+	f, buffer := w.open, w.buffer
+	f.Bytes, f.FooterBytes = int64(buffer.Len()), int64(buffer.Len()-footerAt)
+	f.FooterCRC32 = crc32.ChecksumIEEE(buffer.Bytes()[footerAt:])
+	w.files, w.open = append(w.files, f), nil
+	return w.draft.saveLater(w.kind, f, buffer)
 }
 
-// finish ends the last file and returns all that were written since the last call.
-func (w *fileWriter[Row]) finish() ([]File, error) {
-	err := w.endFile()
-	files := w.files
+// finish returns the files written since the last call, once they are durable.
+func (w *fileWriter[Row]) finish() (files []File, err error) {
+	err = cmp.Or(w.endFile(), w.draft.saving.Wait())
+	for _, f := range w.files {
+		files = append(files, *f)
+	}
 	w.files = nil
 	return files, err
 }
 
-// openFile is a file being written, and its description so far.
-type openFile struct {
-	File
-	object   io.WriteCloser
-	buffer   *bufio.Writer
-	sum      hash.Hash
-	inFooter bool
-}
+// fileBuffer holds a whole file, so that hashing and saving it can run beside
+// the encoding of the next.
+type fileBuffer = bytes.Buffer
 
-func newOpenFile(f File, object io.WriteCloser) *openFile {
-	return &openFile{File: f, object: object, buffer: bufio.NewWriterSize(object, 256<<10), sum: sha256.New()}
-}
-
-func (f *openFile) Write(data []byte) (int, error) {
-	f.sum.Write(data)
-	f.Bytes += int64(len(data))
-	if f.inFooter {
-		f.FooterBytes += int64(len(data))
-		f.FooterCRC32 = crc32.Update(f.FooterCRC32, crc32.IEEETable, data)
-	}
-	return f.buffer.Write(data)
-}
+var fileBuffers = sync.Pool{New: func() any { return new(fileBuffer) }}

@@ -118,7 +118,7 @@ func (a *aggregator) filter(rows []row, floor roster.Order, dead uint64) []uint6
 	for i := range rows {
 		r := &rows[i]
 		out[n] = r.member
-		n += (r.Tie&1 | pair{r.Seq, r.Tie}.lessBit(pair{floor.Seq, floor.Tie})) ^ dead ^ 1
+		n += (r.Tie&1 | orderLessBit(r.Order, floor)) ^ dead ^ 1
 	}
 	a.members = a.members[:start+int(n)]
 	return out[:n:n]

@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
 )
@@ -16,10 +15,7 @@ var le = binary.LittleEndian
 // appendPacked writes values as a base and offsets of one bit width. It suits
 // values that lie close together. Signed bounds keep 0 and MaxUint64 close.
 func appendPacked(dst []byte, values []uint64) []byte {
-	lo, hi := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, v := range values {
-		lo, hi = min(lo, int64(v)), max(hi, int64(v))
-	}
+	lo, hi := signedRange(values)
 	width := uint(bits.Len64(uint64(hi - lo)))
 	if width > 56 { // beyond this a value could straddle nine bytes
 		width = 64
@@ -31,15 +27,34 @@ func appendPacked(dst []byte, values []uint64) []byte {
 	size := packedBytes(len(values), width)
 	dst = slices.Grow(dst, size+columnPadding)
 	out := dst[len(dst) : len(dst)+size+columnPadding]
-	var word uint64
-	var at, filled uint
-	for _, v := range values {
-		word |= (v - uint64(lo)) << (filled & 7)
-		le.PutUint64(out[at:], word)
-		filled += width
-		at, word, filled = at+filled>>3, word>>(filled&^7), filled&7
-	}
+	packBits(out, values, uint64(lo), width)
 	return dst[:len(dst)+size]
+}
+
+// signedRange works from both ends, so that two chains of comparisons overlap.
+func signedRange(values []uint64) (lo, hi int64) {
+	lo, hi = int64(values[0]), int64(values[0])
+	backLo, backHi := lo, hi
+	for i, j := 0, len(values)-1; i <= j; i, j = i+1, j-1 {
+		front, back := int64(values[i]), int64(values[j])
+		lo, hi, backLo, backHi = min(lo, front), max(hi, front), min(backLo, back), max(backHi, back)
+	}
+	return min(lo, backLo), max(hi, backHi)
+}
+
+func packBits(out []byte, values []uint64, base uint64, width uint) {
+	var word uint64
+	var filled uint
+	for _, v := range values {
+		v -= base
+		word |= v << (filled & 63)
+		if filled += width; filled >= 64 {
+			le.PutUint64(out, word)
+			filled -= 64
+			out, word = out[8:], v>>1>>((width-filled-1)&63)
+		}
+	}
+	le.PutUint64(out, word)
 }
 
 func packedBytes(count int, width uint) int { return (count*int(width) + 7) / 8 }

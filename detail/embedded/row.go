@@ -22,6 +22,9 @@ func (p pair) lessBit(other pair) uint64 {
 	return borrow
 }
 
+// orderLessBit is a.Less(b) as a number.
+func orderLessBit(a, b roster.Order) uint64 { return pair{a.Seq, a.Tie}.lessBit(pair{b.Seq, b.Tie}) }
+
 func (p pair) compare(other pair) int {
 	return cmp.Or(cmp.Compare(p.item, other.item), cmp.Compare(p.member, other.member))
 }
@@ -70,15 +73,18 @@ func resolve(rows []row) []row {
 	if len(rows) == 0 {
 		return rows
 	}
-	kept := 0
+	// Repeats come at random, so the choices are masks and not branches.
+	var kept uint64
+	last, order := rows[0].pair, rows[0].Order
 	for i := 1; i < len(rows); i++ {
-		r, last := &rows[i], &rows[kept]
-		if (r.item^last.item)|(r.member^last.member) != 0 {
-			kept++
-			rows[kept] = *r
-		} else if last.Less(r.Order) {
-			last.Order = r.Order
-		}
+		r := &rows[i]
+		fresh := last.lessBit(r.pair)
+		wins := -(fresh | orderLessBit(order, r.Order))
+		order.Seq ^= (order.Seq ^ r.Seq) & wins
+		order.Tie ^= (order.Tie ^ r.Tie) & wins
+		last, kept = r.pair, kept+fresh
+		out := &rows[kept]
+		out.item, out.member, out.Seq, out.Tie = last.item, last.member, order.Seq, order.Tie
 	}
 	return rows[:kept+1]
 }

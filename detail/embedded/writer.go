@@ -15,12 +15,15 @@ const (
 	rowBytes   = 32
 	entryBytes = 96 // what a buffered entry costs beside its text
 	seenBits   = 18
+
+	firstSpillRows = 64 << 10
 )
 
 // writer buffers batches, and sorts each bufferful into a spill.
 type writer struct {
-	stage  *stage
-	memory int
+	stage       *stage
+	memory      int
+	spilledRows int
 
 	rows, spare []row
 	tableOf     []uint16 // for each row, an index into tables
@@ -41,7 +44,7 @@ func (w *writer) Write(ctx context.Context, b *roster.Batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if incoming := len(b.Item) + len(b.Floors); len(w.rows)+incoming > w.maxRows() || w.textBytes > w.memory/2 {
+	if incoming := len(b.Item) + len(b.Floors); len(w.rows)+incoming > w.spillRows() || w.textBytes > w.memory/2 {
 		if err := w.spill(true); err != nil {
 			return err
 		}
@@ -66,6 +69,10 @@ func (w *writer) Close(context.Context) error {
 // maxRows leaves as much again for the sort's scratch space.
 func (w *writer) maxRows() int { return w.memory / (2 * rowBytes) }
 
+// spillRows grows with the load: a small one is cheaper to merge than to find
+// memory for.
+func (w *writer) spillRows() int { return min(w.maxRows(), max(firstSpillRows, w.spilledRows/2)) }
+
 func (w *writer) indexOf(t table) uint16 {
 	i, ok := w.tableIndex[t]
 	if !ok {
@@ -85,8 +92,8 @@ func (w *writer) addMembers(b *roster.Batch) {
 		indexes[i] = w.indexOf(table{dim, memberKind})
 	}
 	start, n := len(w.rows), len(b.Item)
-	if start+n > cap(w.rows) && start > 0 { // a large load: grow once
-		w.rows, w.tableOf = slices.Grow(w.rows, max(n, w.maxRows()-start)), slices.Grow(w.tableOf, max(n, w.maxRows()-start))
+	if start > 0 && cap(w.rows) < w.maxRows() { // a large load; make touches no page before it is used
+		w.rows, w.tableOf = append(make([]row, 0, w.maxRows()), w.rows...), append(make([]uint16, 0, w.maxRows()), w.tableOf...)
 	}
 	w.rows, w.tableOf = slices.Grow(w.rows, n)[:start+n], slices.Grow(w.tableOf, n)[:start+n]
 	rows, tableOf := w.rows[start:], w.tableOf[start:]
@@ -157,6 +164,7 @@ func (w *writer) spill(toDisk bool) error {
 		return nil
 	}
 	out := w.stage.newSpill()
+	w.spilledRows += len(w.rows)
 	rowsOf := w.splitByTable()
 	tables := slices.AppendSeq(slices.Clone(w.tables), maps.Keys(w.texts))
 	slices.SortFunc(tables, table.compare)
@@ -165,7 +173,7 @@ func (w *writer) spill(toDisk bool) error {
 		if t.holdsText() {
 			err = spillTexts(out, t, w.texts[t])
 		} else {
-			err = w.spillRows(out, t, rowsOf[w.tableIndex[t]])
+			err = w.sortRows(out, t, rowsOf[w.tableIndex[t]])
 		}
 		if err != nil {
 			return err
@@ -203,7 +211,7 @@ func (w *writer) splitByTable() [][]row {
 	return groups
 }
 
-func (w *writer) spillRows(out sink, t table, rows []row) error {
+func (w *writer) sortRows(out sink, t table, rows []row) error {
 	w.sorter.sort(rows, w.spare[:len(rows)])
 	for chunk := range slices.Chunk(resolve(rows), 64*blockRows) {
 		w.encoded.reset()
