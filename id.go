@@ -19,14 +19,16 @@ const MaxID uint64 = math.MaxInt64
 // ExactFloatLimit is the first integer that a float64 may have rounded.
 const ExactFloatLimit = 1 << 53
 
+// ErrNotNumeric is the cause of rejecting text where an integer id belongs.
+var ErrNotNumeric = errors.New("not a whole number")
+
 var (
-	errEmpty      = errors.New("empty")
-	errNegative   = errors.New("negative")
-	errTooLarge   = fmt.Errorf("larger than %d", MaxID)
-	errNotNumeric = errors.New("not a whole number")
-	errExponent   = errors.New("in exponent form, so a spreadsheet may have rounded it; save the column as text")
-	errRounded    = errors.New("has a decimal point and is too large to be exact, so it may have been rounded")
-	errGrouped    = errors.New("has digit separators; save the column as plain digits")
+	errEmpty    = errors.New("empty")
+	errNegative = errors.New("negative")
+	errTooLarge = fmt.Errorf("larger than %d", MaxID)
+	errExponent = errors.New("in exponent form, so a spreadsheet may have rounded it; save the column as text")
+	errRounded  = errors.New("has a decimal point and is too large to be exact, so it may have been rounded")
+	errGrouped  = errors.New("has digit separators; save the column as plain digits")
 
 	// A decimal comma takes at most two zeros: "5,000" may mean five thousand.
 	zeroFraction = regexp.MustCompile(`^(\d+)(\.0+|,00?)$`)
@@ -67,7 +69,7 @@ func ParseID(text []byte) (uint64, error) {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, errTooLarge
 	}
-	return 0, errNotNumeric
+	return 0, ErrNotNumeric
 }
 
 // StringID is the id that stands for a string: its XXH64, seed 0, without the

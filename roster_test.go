@@ -20,7 +20,7 @@ func TestParseID(t *testing.T) {
 		"": errEmpty, "  ": errEmpty, "-1": errNegative, "-0.5": errNegative, "9223372036854775808": errTooLarge,
 		"9e+05": errExponent, "1.2E+10": errExponent, "1e3": errExponent, "9007199254740992.0": errRounded,
 		"1,234": errGrouped, "5.000": errGrouped, "5,000": errGrouped, "1 234 567": errGrouped,
-		"1.5": errNotNumeric, "abc": errNotNumeric, "0x10": errNotNumeric, "1_000": errNotNumeric, "NaN": errNotNumeric, ".0": errNotNumeric,
+		"1.5": ErrNotNumeric, "abc": ErrNotNumeric, "0x10": ErrNotNumeric, "1_000": ErrNotNumeric, "NaN": ErrNotNumeric, ".0": ErrNotNumeric,
 	} {
 		if got, err := ParseID([]byte(text)); !errors.Is(err, want) {
 			t.Errorf("%q gave %d, %v; want %v", text, got, err, want)
@@ -56,7 +56,7 @@ func TestParseTime(t *testing.T) {
 			}
 		}
 	}
-	for text, want := range map[string]error{"01/02/2027": errAmbiguousTime, "1.2.27 10:00": errAmbiguousTime, "soon": errTime, "2027-13-01": errTime, "20271301": errTime, "": errEmpty} {
+	for text, want := range map[string]error{"01/02/2027": errAmbiguousTime, "1.2.27 10:00": errAmbiguousTime, "46556": errDayNumber, "soon": errTime, "2027-13-01": errTime, "20271301": errTime, "": errEmpty} {
 		if got, err := parser.Parse(text); !errors.Is(err, want) {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}

@@ -12,6 +12,7 @@ import (
 var (
 	errTime          = errors.New("not a time; write it like 2027-06-18T09:30:00+08:00 or 2027-06-18")
 	errAmbiguousTime = errors.New("may have the day or the month first; write it like 2027-06-18")
+	errDayNumber     = errors.New("may be a spreadsheet's day number; format the column as a date like 2027-06-18")
 
 	epochForm   = regexp.MustCompile(`^(\d{9,10})\.(\d{1,9})$`)
 	yearLast    = regexp.MustCompile(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
@@ -106,6 +107,8 @@ func (p *TimeParser) FromNumber(n int64) (time.Time, error) {
 		return t, nil
 	case n >= 1e11:
 		return time.UnixMilli(n), nil
+	case n >= 30_000 && n < 70_000:
+		return time.Time{}, errDayNumber
 	}
 	return time.Unix(n, 0), nil
 }

@@ -42,7 +42,7 @@ type (
 	}
 	textRow struct {
 		ID   int64  `parquet:"id"`
-		Text string `parquet:"text,optional,snappy"`
+		Text string `parquet:"text,optional"`
 	}
 )
 

@@ -2,6 +2,7 @@ package detailtest
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -50,6 +51,7 @@ func Run(t *testing.T, factory Factory) {
 		"nothing shows before the commit":    nothingBeforeCommit,
 		"loads commit in any order":          concurrentLoads,
 		"names never merge":                  namesNeverMerge,
+		"many names":                         manyNames,
 		"rejects are kept in order":          rejectsAreKept,
 		"the schema cannot be reinterpreted": schemaIsFixed,
 		"a replacing load's own delete":      replacingLoadWithDelete,
@@ -215,6 +217,30 @@ func namesNeverMerge(t *testing.T, s *session) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("names are %q, want %q", got, want)
 		}
+	}
+}
+
+func manyNames(t *testing.T, s *session) {
+	const count = 100_000
+	name := func(id uint64) []byte { return fmt.Appendf(nil, "a name of some length, %d", id) }
+	for _, step := range []uint64{2, 1} {
+		var load Load
+		for id := uint64(0); id < count; id += step {
+			load.Extra.Names = append(load.Extra.Names, roster.Name{Dim: "tag", ID: id * 7919 % count, Text: name(id * 7919 % count)})
+		}
+		load.Land(t, s)
+		export(t, s, model.NewState(), nil)
+	}
+	var next uint64
+	Must(t, s.Names(t.Context(), detail.Selection{All: true}, "tag", func(id uint64, text []byte) error {
+		if id != next || !slices.Equal(text, name(id)) {
+			return fmt.Errorf("got %d, %q; want %d", id, text, next)
+		}
+		next++
+		return nil
+	}))
+	if next != count {
+		t.Errorf("got %d names", next)
 	}
 }
 

@@ -81,8 +81,17 @@ func (b *blocks) reset() { b.data, b.ends, b.last = b.data[:0], b.ends[:0], b.la
 func (b *blocks) encode(codec *blockCodec, rows []row) {
 	for chunk := range slices.Chunk(rows, blockRows) {
 		b.data = codec.append(b.data, chunk)
-		b.ends, b.last = append(b.ends, len(b.data)), append(b.last, chunk[len(chunk)-1].pair)
+		b.end(chunk[len(chunk)-1].pair)
 	}
+}
+
+func (b *blocks) end(last pair) { b.ends, b.last = append(b.ends, len(b.data)), append(b.last, last) }
+
+// put makes blocks a sink for one table.
+func (b *blocks) put(_ table, last pair, block []byte) error {
+	b.data = append(b.data, block...)
+	b.end(last)
+	return nil
 }
 
 func (b *blocks) writeTo(out sink, t table) error {

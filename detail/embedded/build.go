@@ -18,18 +18,20 @@ const (
 	blocksPerPart = 6
 )
 
+// lender lends parts to one goroutine.
+type lender func(use func([]part) error) error
+
 // builder merges parts into one: spills into a load's run, or runs into a
 // larger run. Rows that the parts' own floors kill are dropped on the way.
 type builder struct {
 	workers, memory int
-	// read lends the input to one goroutine.
-	read func(use func([]part) error) error
+	read            lender // the input
 
 	staged        bool                    // the output is a spill again
 	datasetFloors map[string]roster.Order // by dimension
 	stamp         *roster.Order           // if set, the order of all member rows
 	floorDims     []string                // these get a floor at stamp for each mentioned item
-	stored        []part                  // the names that new ones must not collide with
+	stored        lender                  // the names that new ones must not collide with
 }
 
 func (b *builder) build(ctx context.Context, out sink) error {
@@ -43,15 +45,10 @@ func (b *builder) build(ctx context.Context, out sink) error {
 		}
 		slices.SortFunc(tables, table.compare)
 		for _, t := range slices.Compact(tables) {
-			var err error
-			switch {
-			case t.Kind == countKind, t == mentions && !b.staged:
-			case t.holdsText():
-				err = b.buildTexts(ctx, out, parts, t)
-			default:
-				err = b.buildRows(ctx, out, parts, t)
+			if t.Kind == countKind || t == mentions && !b.staged {
+				continue
 			}
-			if err != nil {
+			if err := b.buildTable(ctx, out, parts, t); err != nil {
 				return err
 			}
 		}
@@ -64,9 +61,9 @@ type builtRange struct {
 	counts []row
 }
 
-// buildRows merges one table, a range of keys per task. The pre-counts of a
+// buildTable merges one table, a range of keys per task. The pre-counts of a
 // member table are made on the way.
-func (b *builder) buildRows(ctx context.Context, out sink, parts []part, t table) error {
+func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t table) error {
 	cuts, taskBytes, err := b.cutTable(parts, t)
 	if err != nil {
 		return err
@@ -79,8 +76,12 @@ func (b *builder) buildRows(ctx context.Context, out sink, parts []part, t table
 		Work: func(_ context.Context, task int, s *scanner, built *builtRange) error {
 			return b.read(func(parts []part) error {
 				s.recycle()
-				rows := b.mergeRange(s, parts, t, keyRange{cuts[task], cuts[task+1]})
 				built.blocks.reset()
+				r := keyRange{cuts[task], cuts[task+1]}
+				if t.holdsText() {
+					return b.mergeTexts(s, parts, t, r, &built.blocks)
+				}
+				rows := b.mergeRange(s, parts, t, r)
 				built.blocks.encode(&s.codec, rows)
 				if built.counts = built.counts[:0]; t.Kind == memberKind && !b.staged {
 					built.counts = appendCounts(built.counts, rows)
@@ -182,30 +183,30 @@ func appendCounts(counts, rows []row) []row {
 	return counts
 }
 
-func (b *builder) buildTexts(ctx context.Context, out sink, parts []part, t table) error {
-	var s scanner
+func (b *builder) mergeTexts(s *scanner, parts []part, t table, r keyRange, out sink) error {
+	// A cut is the key after an id, so that id belongs to the range before it.
+	from, to := r.from.item+r.from.member, r.to.item+r.to.member
 	var deleted floors
-	var stored *textMerge
-	switch t.Kind {
-	case attrsKind:
+	if t.Kind == attrsKind {
 		deleted.cursors = s.open(parts, deletes)
-	case nameKind:
-		stored = openTexts(b.stored, t)
 	}
-	texts := textWriter{out: out, table: t}
-	err := openTexts(parts, t).each(func(e entry) error {
-		if stored != nil && stored.seek(e.id) && stored.current.id == e.id {
-			if _, err := winner(t, stored.current, e); err != nil {
-				return err
+	merge := func(storedParts []part) error {
+		texts, stored := textWriter{out: out, table: t}, openTexts(storedParts, t, from)
+		err := openTexts(parts, t, from).until(to, func(e entry) error {
+			if stored.seek(e.id) && stored.current.id == e.id {
+				if _, err := winner(t, stored.current, e); err != nil {
+					return err
+				}
 			}
-		}
-		if e.order.Less(deleted.of(e.id)) {
-			return nil
-		}
-		return cmp.Or(texts.add(e), ctx.Err())
-	})
-	if stored != nil {
-		err = cmp.Or(err, stored.err)
+			if e.order.Less(deleted.of(e.id)) {
+				return nil
+			}
+			return texts.add(e)
+		})
+		return cmp.Or(err, stored.err, s.err, texts.flush())
 	}
-	return cmp.Or(err, s.err, texts.flush())
+	if t.Kind == nameKind && b.stored != nil {
+		return b.stored(merge)
+	}
+	return merge(nil)
 }

@@ -39,6 +39,18 @@ func (q *query) parts(runs []*run) []part {
 	return parts
 }
 
+// lend lends the runs that pick chooses from the catalog of the moment.
+func (s *Store) lend(pick func(*catalog) []*run) lender {
+	return func(use func([]part) error) error {
+		q, err := s.query()
+		if err != nil {
+			return err
+		}
+		defer q.close()
+		return use(q.parts(pick(q.catalog)))
+	}
+}
+
 // selected is the runs of a query, split by a selection.
 type selected struct {
 	catalog             *catalog
@@ -119,7 +131,7 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, visit fun
 	return s.read(selection, func(runs selected) error {
 		var sc scanner
 		newDeletes, deleted := sc.open(runs.chosen, deletes), floors{cursors: sc.open(runs.all, deletes)}
-		touched, winners := openTexts(runs.chosen, attrs), openTexts(runs.all, attrs)
+		touched, winners := openTexts(runs.chosen, attrs, 0), openTexts(runs.all, attrs, 0)
 		for from := uint64(0); ; {
 			item := firstItem(newDeletes, from)
 			if touched.seek(from) {
@@ -143,7 +155,7 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, visit fun
 // Names implements detail.Store.
 func (s *Store) Names(ctx context.Context, selection detail.Selection, dim string, visit func(uint64, []byte) error) error {
 	return s.read(selection, func(runs selected) error {
-		return openTexts(runs.chosen, table{dim, nameKind}).each(func(e entry) error {
+		return openTexts(runs.chosen, table{dim, nameKind}, 0).until(endOfTable.item, func(e entry) error {
 			return cmp.Or(visit(e.id, e.text), ctx.Err())
 		})
 	})
@@ -152,7 +164,7 @@ func (s *Store) Names(ctx context.Context, selection detail.Selection, dim strin
 // Rejects implements detail.Store.
 func (s *Store) Rejects(ctx context.Context, visit func(*roster.Reject) error) error {
 	return s.read(detail.Selection{All: true}, func(runs selected) error {
-		return openTexts(runs.all, rejects).each(func(e entry) error {
+		return openTexts(runs.all, rejects, 0).until(endOfTable.item, func(e entry) error {
 			reject := roster.Reject{Position: e.id}
 			if err := json.Unmarshal(e.text, &reject); err != nil {
 				return roster.Corruptf("store %s: unreadable rejected row: %w", s.dir, err)

@@ -34,7 +34,7 @@ func (st *stage) ID() detail.LoadID { return st.id }
 func (st *stage) Writer(of int) detail.Writer {
 	return &writer{
 		stage: st, memory: min(writerMemory, st.store.options.SortMemory/of),
-		tableIndex: map[table]uint16{}, texts: map[table]map[uint64]entry{},
+		tableIndex: map[table]uint16{}, texts: map[table]*textBuffer{},
 	}
 }
 
@@ -70,12 +70,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 		// Names are checked against the store, so no others may land meanwhile.
 		s.naming.Lock()
 		defer s.naming.Unlock()
-		q, err := s.query()
-		if err != nil {
-			return load, err
-		}
-		defer q.close()
-		b.stored = q.parts(q.catalog.Runs)
+		b.stored = s.lend(func(c *catalog) []*run { return c.Runs })
 	}
 	var bytes int64
 	for _, spill := range st.spills {

@@ -101,10 +101,11 @@ type textMerge struct {
 	err     error
 }
 
-func openTexts(parts []part, t table) *textMerge {
+// openTexts passes over the ids below from.
+func openTexts(parts []part, t table, from uint64) *textMerge {
 	m := &textMerge{table: t}
 	for _, p := range parts {
-		if c := (&textCursor{part: p}); hasTable(p, t) && m.advance(c, 0) {
+		if c := (&textCursor{part: p}); hasTable(p, t) && m.advance(c, from) {
 			m.cursors = append(m.cursors, c)
 		}
 	}
@@ -148,9 +149,9 @@ func (m *textMerge) seek(id uint64) bool {
 	return m.valid && m.err == nil
 }
 
-// each visits every entry.
-func (m *textMerge) each(visit func(entry) error) error {
-	for id := uint64(0); m.seek(id); id = m.current.id + 1 {
+// until visits the entries whose id is below to.
+func (m *textMerge) until(to uint64, visit func(entry) error) error {
+	for id := uint64(0); m.seek(id) && m.current.id < to; id = m.current.id + 1 {
 		if err := visit(m.current); err != nil {
 			return err
 		}

@@ -21,14 +21,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	}
 	b := &builder{
 		workers: s.options.Workers, memory: s.options.SortMemory, datasetFloors: now.Floors,
-		read: func(use func([]part) error) error {
-			q, err := s.query()
-			if err != nil {
-				return err
-			}
-			defer q.close()
-			return use(q.parts(runs))
-		},
+		read: s.lend(func(*catalog) []*run { return runs }),
 	}
 	return s.addRun(ctx, b, size, func(next *catalog, _ *run) error {
 		next.Runs = slices.DeleteFunc(next.Runs, func(r *run) bool { return slices.Contains(runs, r) })

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"maps"
@@ -12,9 +11,8 @@ import (
 )
 
 const (
-	rowBytes   = 32
-	entryBytes = 96 // what a buffered entry costs beside its text
-	seenBits   = 18
+	rowBytes = 32
+	seenBits = 18
 
 	firstSpillRows = 64 << 10
 )
@@ -30,7 +28,7 @@ type writer struct {
 	tables      []table
 	tableIndex  map[table]uint16
 
-	texts     map[table]map[uint64]entry
+	texts     map[table]*textBuffer
 	textBytes int
 
 	seen []uint64 // recently mentioned items, plus one
@@ -110,7 +108,7 @@ func (w *writer) mention(items []uint64) {
 	}
 	index := w.indexOf(mentions)
 	for _, item := range items {
-		if slot := &w.seen[item*0x9e3779b97f4a7c15>>(64-seenBits)]; *slot != item+1 {
+		if slot := &w.seen[spread(item, seenBits)]; *slot != item+1 {
 			*slot = item + 1
 			w.add(index, row{pair: pair{item, 0}})
 		}
@@ -119,43 +117,39 @@ func (w *writer) mention(items []uint64) {
 
 func (w *writer) addTexts(b *roster.Batch) error {
 	for _, a := range b.Attrs {
-		if err := w.addText(attrs, entry{a.Item, a.Order, a.JSON}); err != nil {
-			return err
-		}
+		w.textBytes += w.textsOf(attrs).add(entry{a.Item, a.Order, a.JSON})
 	}
+	// Names of items and of members alternate, so each has its own last table.
+	var lastDim string
+	var items, members *textBuffer
 	for _, n := range b.Names {
-		if err := w.addText(table{n.Dim, nameKind}, entry{id: n.ID, text: n.Text}); err != nil {
-			return err
+		into := &members
+		if n.Dim == "" {
+			into = &items
+		} else if n.Dim != lastDim {
+			lastDim, members = n.Dim, nil
 		}
+		if *into == nil {
+			*into = w.textsOf(table{n.Dim, nameKind})
+		}
+		w.textBytes += (*into).add(entry{id: n.ID, text: n.Text})
 	}
 	for _, r := range b.Rejects {
 		r.Load = uint64(w.stage.id)
 		text, err := json.Marshal(r)
-		if err == nil {
-			err = w.addText(rejects, entry{id: r.Position, text: text})
-		}
 		if err != nil {
 			return err
 		}
+		w.textBytes += w.textsOf(rejects).add(entry{id: r.Position, text: text})
 	}
 	return nil
 }
 
-func (w *writer) addText(t table, e entry) (err error) {
-	entries := w.texts[t]
-	if entries == nil {
-		entries = map[uint64]entry{}
-		w.texts[t] = entries
+func (w *writer) textsOf(t table) *textBuffer {
+	if w.texts[t] == nil {
+		w.texts[t] = new(textBuffer)
 	}
-	if had, ok := entries[e.id]; ok {
-		if e, err = winner(t, had, e); err != nil || e.order == had.order && bytes.Equal(e.text, had.text) {
-			return err
-		}
-	}
-	e.text = bytes.Clone(e.text)
-	entries[e.id] = e
-	w.textBytes += entryBytes + len(e.text)
-	return nil
+	return w.texts[t]
 }
 
 // spill sorts the buffer into a new part of the stage, and empties it.
@@ -171,7 +165,11 @@ func (w *writer) spill(toDisk bool) error {
 	for _, t := range tables {
 		var err error
 		if t.holdsText() {
-			err = spillTexts(out, t, w.texts[t])
+			if len(w.texts[t].rows) == 0 {
+				delete(w.texts, t) // idle tables keep no memory
+				continue
+			}
+			err = w.texts[t].spill(out, t, &w.sorter, &w.spare)
 		} else {
 			err = w.sortRows(out, t, rowsOf[w.tableIndex[t]])
 		}
@@ -181,7 +179,6 @@ func (w *writer) spill(toDisk bool) error {
 	}
 	w.rows, w.tableOf, w.tables, w.textBytes = w.rows[:0], w.tableOf[:0], w.tables[:0], 0
 	clear(w.tableIndex)
-	clear(w.texts)
 	if toDisk {
 		return out.release()
 	}
@@ -221,14 +218,4 @@ func (w *writer) sortRows(out sink, t table, rows []row) error {
 		}
 	}
 	return nil
-}
-
-func spillTexts(out sink, t table, entries map[uint64]entry) error {
-	texts := textWriter{out: out, table: t}
-	for _, id := range slices.Sorted(maps.Keys(entries)) {
-		if err := texts.add(entries[id]); err != nil {
-			return err
-		}
-	}
-	return texts.flush()
 }

@@ -115,7 +115,7 @@ func (a *app) warnOfRejects(s ingest.Summary) {
 	if more := s.Rejected - uint64(len(s.Rejects)); more > 0 {
 		fmt.Fprintf(a.stderr, "and %s more; \"roster rejects --load %d\" lists all\n", comma(more), s.Load)
 	}
-	if s.Rejected > 0 && s.Landed == 0 {
+	if s.Rejected > 0 && s.Landed == 0 && s.Rejects[0].Cause == roster.ErrNotNumeric.Error() {
 		fmt.Fprintln(a.stderr, "No row landed. If the ids are strings, pass --item-type string or --member-type string.")
 	}
 	if s.ReplaceSkipped {
