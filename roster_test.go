@@ -9,7 +9,7 @@ import (
 
 func TestParseID(t *testing.T) {
 	for text, want := range map[string]uint64{
-		"0": 0, " 42 ": 42, "007": 7, "9223372036854775807": MaxID, "9007199254740993": 1<<53 + 1,
+		"0": 0, "\t42": 42, "007": 7, "9223372036854775807": MaxID, "9007199254740993": 1<<53 + 1,
 		"900000.0": 900000, "900000.000": 900000, "12,00": 12, "9007199254740991.0": 1<<53 - 1,
 	} {
 		if got, err := ParseID([]byte(text)); err != nil || got != want {
@@ -33,7 +33,7 @@ func TestStrings(t *testing.T) {
 	if got := StringID([]byte("a")); got != 0x524ec4f1a98c6e5b {
 		t.Errorf("got %x", got)
 	}
-	for text, valid := range map[string]bool{"US-CA": true, "北京 ": true, "": false, "a\nb": false, "caf\xe9": false, "\ufffd": false, strings.Repeat("x", 1025): false} {
+	for text, valid := range map[string]bool{"US-CA": true, "北 京": true, "": false, "a\nb": false, "caf\xe9": false, "\ufffd": false, strings.Repeat("x", 1025): false} {
 		if err := CheckString([]byte(text)); (err == nil) != valid {
 			t.Errorf("%.20q gave %v", text, err)
 		}

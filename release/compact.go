@@ -54,7 +54,7 @@ func (d *Draft) compactDeltas() error {
 		return err
 	}
 	merged, err := w.finish()
-	m.Deltas = append(before.Deltas, merged...)
+	m.Deltas = slices.Concat(before.Deltas, merged)
 	return err
 }
 

@@ -175,7 +175,8 @@ func (p *parser) value(t *adapter.Table, f adapter.Field) error {
 		_, err := p.any()
 		return err
 	}
-	column, cell := &t.Columns[f], adapter.Absent
+	column := &t.Columns[f]
+	var cell adapter.Cell
 	var err error
 	switch c := p.peek(); {
 	case c == 'n':

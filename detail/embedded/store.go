@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -137,7 +138,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		EventListener: &pebble.EventListener{
 			// Pebble would retry a failed flush for ever, and whoever waits for it would hang.
 			FlushEnd: func(info pebble.FlushInfo) {
-				if info.Err != nil && errors.As(info.Err, new(interface{ Timeout() bool })) {
+				if errors.As(info.Err, new(syscall.Errno)) {
 					halt(info.Err)
 				}
 			},

@@ -16,7 +16,10 @@ import (
 // All yields the workload's rows in file order.
 func (w *Workload) All() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		for row := uint64(0); row < w.Events && yield(w.Event(row)); row++ {
+		for row := range w.Events {
+			if !yield(w.Event(row)) {
+				return
+			}
 		}
 	}
 }
