@@ -3,7 +3,6 @@ package roster
 import (
 	"bytes"
 	"errors"
-	"math"
 	"slices"
 )
 
@@ -132,7 +131,9 @@ func (b *Batch) Append(e *Event) {
 		b.Floors = append(b.Floors, Floor{Item: e.Item, Order: Rank(e.Seq, e.Position, true)})
 	case Set:
 		order := Rank(e.Seq, e.Position, e.Attrs.Paused)
-		order.Tie = min(order.Tie, math.MaxUint64-2) // a delete at the same counter kills a pause too
+		if e.Position == 0 {
+			order.Tie-- // so that a delete at the same counter kills a pause too
+		}
 		b.Attrs = append(b.Attrs, ItemAttrs{Item: e.Item, JSON: e.Attrs.JSON, Order: order})
 	case Add, Remove, Replace:
 		dim, order := b.DimIndex(e.Dim), Rank(e.Seq, e.Position, e.Op == Remove)

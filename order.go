@@ -1,7 +1,5 @@
 package roster
 
-import "math"
-
 // Order ranks the writes to one row: the higher one wins, whenever it arrives.
 // Read as one 127-bit number it fits a Doris LARGEINT.
 type Order struct {
@@ -13,23 +11,21 @@ type Order struct {
 // an event that carries its own counter. A negative write (a removal, a delete,
 // a pause) wins a tie.
 func Rank(seq, position uint64, negative bool) Order {
-	switch {
-	case !negative:
-		return Order{seq, position << 1}
-	case position == 0:
-		// Also above a file loaded as of this counter, whose rows have positions.
-		return Order{seq, math.MaxUint64}
+	if position == 0 {
+		// Above every file loaded as of this counter, so that such a file's floor
+		// kills only what is below the counter.
+		position = MaxID
 	}
-	return Order{seq, position<<1 | 1}
+	if negative {
+		return Order{seq, position<<1 | 1}
+	}
+	return Order{seq, position << 1}
 }
 
 // Less reports whether o loses to other.
 func (o Order) Less(other Order) bool {
 	return o.Seq < other.Seq || o.Seq == other.Seq && o.Tie < other.Tie
 }
-
-// Negative reports whether the write is a removal, a delete or a pause.
-func (o Order) Negative() bool { return o.Tie&1 == 1 }
 
 // Ordering says what a dataset's Order.Seq holds. The zero value is undecided.
 type Ordering string

@@ -51,12 +51,13 @@ type Store interface {
 
 // State describes a dataset's store.
 type State struct {
-	ID       string        `json:"id"` // random, fixed when the store is made
-	Schema   roster.Schema `json:"schema"`
-	Position uint64        `json:"position"` // no landed row has a higher one
-	Version  uint64        `json:"version"`  // the highest marked as published
-	Loads    uint64        `json:"loads"`
-	Tally    Tally         `json:"tally"` // over all loads
+	ID         string        `json:"id"` // random, fixed when the store is made
+	Schema     roster.Schema `json:"schema"`
+	Position   uint64        `json:"position"`    // no landed row has a higher one
+	HighestSeq uint64        `json:"highest_seq"` // of any landed event or floor
+	Version    uint64        `json:"version"`     // the highest marked as published
+	Loads      uint64        `json:"loads"`
+	Tally      Tally         `json:"tally"` // over all loads
 }
 
 // Tally accounts for source rows: Read = Landed + Rejected + Skipped.
@@ -96,6 +97,7 @@ type Group struct {
 	// Whole means that Live is all the set holds within the span. Otherwise Live
 	// and Dead are the touched members, and nothing is said about the others.
 	// Under Selection.All every group is whole, and empty ones are left out.
+	// Otherwise a set that never had a row may be, if the span holds all of it.
 	Whole      bool
 	Live, Dead []uint64
 }
@@ -131,13 +133,15 @@ type Writer interface {
 
 // Commit is what is known about a load once all of it has been read.
 type Commit struct {
-	Schema   roster.Schema // extends the store's, or the commit fails
-	Sources  []string
-	Tally    Tally
-	Position uint64 // the highest that the load used
+	Schema     roster.Schema // extends the store's, or the commit fails
+	Sources    []string
+	Tally      Tally
+	Position   uint64 // the highest that the load used
+	HighestSeq uint64 // likewise
 
 	// Stamp is required of a replacing load. The load is first resolved by its
-	// own order; then its member rows and its floor take this one.
+	// own order; then its live rows and its floor take this one, and nothing of it
+	// but attributes ranks higher.
 	Stamp roster.Order
 	// FloorDims are the dimensions that a replacing load's floor covers.
 	FloorDims []string

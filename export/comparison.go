@@ -29,11 +29,11 @@ type comparison struct {
 	store     detail.Store
 	shelf     *release.Shelf
 	options   Options
-	schema    roster.Schema
 	base      *release.Manifest // nil if there is none
 	selection detail.Selection
 	snapshot  bool // also produce the whole content
 
+	schema  roster.Schema // once run has returned
 	tasks   []bigitem.Task
 	emptied sync.Map // a set's roster.Key to its memoized isEmptied
 }
@@ -65,7 +65,10 @@ func (c *comparison) run(ctx context.Context, out sink) error {
 	if err != nil {
 		return err
 	}
-	return c.compareTexts(ctx, out)
+	if err := c.compareAttrs(ctx, out); err != nil {
+		return err
+	}
+	return c.compareNames(ctx, out)
 }
 
 func (c *comparison) plan(ctx context.Context) error {
@@ -112,10 +115,8 @@ func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bo
 	return answer.(func() (bool, error))()
 }
 
-// compareTexts runs after the members, so that no member lacks its name.
-func (c *comparison) compareTexts(ctx context.Context, out sink) error {
-	base := cmp.Or(c.base, &release.Manifest{})
-	published := c.shelf.Texts(ctx, base.Attrs.Files)
+func (c *comparison) compareAttrs(ctx context.Context, out sink) error {
+	published := c.shelf.Texts(ctx, cmp.Or(c.base, &release.Manifest{}).Attrs.Files)
 	var next uint64
 	dropUpTo := func(item uint64) error { // attributes that only the files hold
 		if !c.selection.All {
@@ -135,20 +136,33 @@ func (c *comparison) compareTexts(ctx context.Context, out sink) error {
 		next = item + 1
 		return putIfChanged(published, item, json, out.PutAttrs)
 	})
-	if err == nil {
-		err = dropUpTo(roster.MaxID + 1)
+	if err != nil {
+		return err
 	}
+	return dropUpTo(roster.MaxID + 1)
+}
+
+// compareNames runs last, and looks at the store afresh: the members may have
+// come from loads that landed since the export began.
+func (c *comparison) compareNames(ctx context.Context, out sink) error {
+	loads, loadsErr := c.store.Pending(ctx)
+	state, err := c.store.State(ctx)
+	if err = cmp.Or(loadsErr, err); err != nil {
+		return err
+	}
+	c.schema = state.Schema
+	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads)}
 	for _, dim := range c.schema.NameSpaces() {
-		if err != nil {
-			break
-		}
-		published := c.shelf.Texts(ctx, base.Names[dim].Files)
+		published := c.shelf.Texts(ctx, cmp.Or(c.base, &release.Manifest{}).Names[dim].Files)
 		put := func(id uint64, text []byte) error { return out.PutName(dim, id, text) }
-		err = c.store.Names(ctx, c.selection, dim, func(id uint64, text []byte) error {
+		err := c.store.Names(ctx, selection, dim, func(id uint64, text []byte) error {
 			return putIfChanged(published, id, text, put)
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func putIfChanged(published *release.TextCursor, id uint64, text []byte, put func(uint64, []byte) error) error {

@@ -315,3 +315,81 @@ func TestAnotherStoreNeedsForce(t *testing.T) {
 		t.Fatalf("got %+v", m)
 	}
 }
+
+func TestResetThatDiesBeforeMovingThePointer(t *testing.T) {
+	f := newFixture(t)
+	f.land(roster.Add, 1, 1)
+	f.export()
+	f.land(roster.Add, 1, 2)
+	f.export()
+	must(t, os.Remove(f.path(fmt.Sprintf("versions/%020d.json", 2))))
+	must(t, release.PointTo(t.Context(), f.out, 1))
+	f.land(roster.Add, 1, 3)
+	out := &failing{Store: f.out}
+	out.steps.Store(3) // the snapshot, the manifest and its reply
+	if _, err := f.exportVia(f.store, out); err == nil {
+		t.Fatal("the pointer was written")
+	}
+	if m := f.export(); m.Version != 3 {
+		t.Fatalf("got %+v", m)
+	}
+}
+
+type flaky struct{ objstore.Store }
+
+func (s flaky) Open(ctx context.Context, path string) (objstore.Object, error) {
+	if filepath.Ext(path) == ".parquet" {
+		return nil, syscall.ECONNRESET
+	}
+	return s.Store.Open(ctx, path)
+}
+
+func TestAFailedReadIsNotDamage(t *testing.T) {
+	f := newFixture(t)
+	f.land(roster.Add, 1, 1)
+	f.export()
+	f.land(roster.Add, 1, 2)
+	if _, err := f.exportVia(f.store, flaky{f.out}); !errors.Is(err, syscall.ECONNRESET) {
+		t.Fatalf("got %v", err)
+	}
+	if m := f.export(); m.Reset {
+		t.Fatalf("got %+v", m)
+	}
+}
+
+// interrupted lands a load just before the first aggregation.
+type interrupted struct {
+	detail.Store
+	land func()
+}
+
+func (s interrupted) Aggregate(ctx context.Context, selection detail.Selection, span roster.Span, visit func(*detail.Group) error) error {
+	s.land()
+	return s.Store.Aggregate(ctx, selection, span, visit)
+}
+
+func TestMembersThatLandDuringAnExportHaveNames(t *testing.T) {
+	f := newFixture(t)
+	f.land(roster.Add, 1, 1)
+	f.export()
+	f.land(roster.Delete, 1)
+	late := roster.Name{Dim: "tag", ID: roster.StringID([]byte("late")), Text: []byte("late")}
+	result, err := f.exportVia(interrupted{f.store, sync.OnceFunc(func() {
+		stage, commit, err := detailtest.Load{
+			Events: []roster.Event{{Item: 1, Dim: "tag", Members: []uint64{late.ID}, Seq: 9}}, Extra: roster.Batch{Names: []roster.Name{late}},
+		}.Stage(t.Context(), f.store)
+		if err == nil {
+			_, err = stage.Commit(t.Context(), commit)
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	})}, f.out)
+	must(t, err)
+	shelf := release.NewShelf(f.out, release.CheckWhole)
+	defer shelf.Close()
+	if m := result.Manifest; m.Members != 1 || m.Schema.TypeOf("tag") != roster.String {
+		t.Fatalf("got %+v", m)
+	}
+	must(t, shelf.CheckContent(t.Context(), result.Manifest))
+}

@@ -20,8 +20,9 @@ import (
 	"github.com/roster/roster/release"
 )
 
-// ErrForeignStore means that the published files came from another store.
-var ErrForeignStore = errors.New("published from another store")
+// ErrForeignStore means that the published files came from another store, or
+// from this one with loads that it has since lost.
+var ErrForeignStore = errors.New("published from another store, or a later state of this one")
 
 // Options tune an exporter. The zero value has working defaults.
 type Options struct {
@@ -101,6 +102,9 @@ type base struct {
 
 func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, error) {
 	found, err := release.Newest(ctx, e.out)
+	if err == nil && found < state.Version { // probing stops at a gap
+		found, err = release.NewestListed(ctx, e.out)
+	}
 	b := base{newest: max(found, state.Version)}
 	if err != nil || b.newest == 0 {
 		return b, err
@@ -109,13 +113,15 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 	var m *release.Manifest
 	if found > 0 {
 		if m, b.damage = release.ReadManifest(ctx, e.out, found); b.damage == nil {
-			b.foreign = m.Store != state.ID
+			if b.foreign, err = e.isForeign(ctx, m); err != nil {
+				return b, err
+			}
 		} else if !errors.Is(b.damage, roster.ErrCorrupt) {
 			return b, b.damage
 		}
 	}
 	if b.foreign && !e.options.Force {
-		return b, fmt.Errorf("%s was %w, and this one may lack its members; restore that store, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
+		return b, fmt.Errorf("%s was %w, so publishing could drop its members; restore that store, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
 	}
 	if found < b.newest {
 		b.damage = roster.Corruptf("version %d is missing from %s", b.newest, e.out)
@@ -129,10 +135,16 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 	return b, nil
 }
 
+// isForeign reads the store afresh, since another exporter may have published
+// loads that landed after this one began.
+func (e *Exporter) isForeign(ctx context.Context, m *release.Manifest) (bool, error) {
+	state, err := e.store.State(ctx)
+	return m.Store != state.ID || m.StoreLoads > state.Loads, err
+}
+
 func (e *Exporter) run(ctx context.Context, cause string) (Result, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// Loads first: the state then has their schema, and the comparison their rows.
 	loads, err := e.store.Pending(ctx)
 	if err != nil {
 		return Result{}, err
@@ -182,10 +194,10 @@ func (e *Exporter) publish(ctx context.Context, cause string, state detail.State
 		return Result{}, err
 	}
 	head := release.Manifest{
-		Version: b.newest + 1, Store: state.ID, Created: e.options.Now().UTC(), Cause: cause,
-		Reset: b.manifest == nil && b.newest > 0, Schema: state.Schema,
+		Version: b.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: cause,
+		Reset: b.manifest == nil && b.newest > 0,
 	}
-	c := e.comparison(b.manifest, state.Schema)
+	c := e.comparison(b.manifest)
 	c.snapshot = b.manifest == nil || cause == causeRebuild
 	c.selection = detail.Selection{All: c.snapshot || b.foreign, Loads: loadIDs(loads)}
 	for _, load := range loads {
@@ -204,7 +216,7 @@ func (e *Exporter) publish(ctx context.Context, cause string, state detail.State
 		// A crash may have left CURRENT behind.
 		return Result{Manifest: b.manifest}, release.PointTo(ctx, e.out, b.newest)
 	}
-	m, err := draft.Commit()
+	m, err := draft.Commit(c.schema)
 	return Result{Manifest: m, Published: m != nil}, err
 }
 
@@ -222,8 +234,8 @@ func (e *Exporter) checkBase(ctx context.Context, cause string, m *release.Manif
 	return e.shelf.Present(ctx, m.Content())
 }
 
-func (e *Exporter) comparison(base *release.Manifest, schema roster.Schema) *comparison {
-	return &comparison{store: e.store, shelf: e.shelf, options: e.options, base: base, schema: schema}
+func (e *Exporter) comparison(base *release.Manifest) *comparison {
+	return &comparison{store: e.store, shelf: e.shelf, options: e.options, base: base}
 }
 
 type draftSink struct{ *release.Draft }

@@ -26,10 +26,7 @@ type Differences struct {
 func (e *Exporter) Compare(ctx context.Context, m *release.Manifest) (Differences, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	state, err := e.store.State(ctx)
-	if err != nil {
-		return Differences{}, err
-	}
+	defer e.shelf.Close() // m need not be the newest, and a failure must not stick
 	loads, err := e.store.Pending(ctx)
 	if err != nil || slices.ContainsFunc(loads, func(l detail.Load) bool { return l.Sweeping }) {
 		return Differences{}, err
@@ -45,7 +42,7 @@ func (e *Exporter) Compare(ctx context.Context, m *release.Manifest) (Difference
 	if err != nil {
 		return Differences{}, err
 	}
-	c := e.comparison(m, state.Schema)
+	c := e.comparison(m)
 	c.selection = detail.Selection{All: true}
 	err = c.run(ctx, found)
 	return found.Differences, err

@@ -52,6 +52,9 @@ type Summary struct {
 	Rejects []roster.Reject `json:"rejects,omitempty"`
 	// ReplaceSkipped means that rejected rows kept a replacing load from removing anything.
 	ReplaceSkipped bool `json:"replace_skipped,omitempty"`
+	// OutrankedBy is the dataset's highest order, if a replacing load ranked below
+	// it and so may not have replaced everything. It is spelt for AsOf.
+	OutrankedBy string `json:"outranked_by,omitempty"`
 }
 
 // Load lands a source. After an error nothing has landed.
@@ -86,10 +89,14 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		return Summary{}, err
 	}
 	load, err := stage.Commit(ctx, commit)
-	return Summary{
+	summary := Summary{
 		Load: load.ID, Tally: all.tally, Rejects: all.rejects,
 		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
-	}, err
+	}
+	if len(commit.FloorDims) > 0 && commit.Stamp.Seq < state.HighestSeq {
+		summary.OutrankedBy = order.spell(state.HighestSeq)
+	}
+	return summary, err
 }
 
 // account is what a worker, or all of them, made of the rows.
@@ -125,19 +132,7 @@ func read(ctx context.Context, req Request, stage detail.Stage, order *orderer) 
 	all := &account{dims: map[string]roster.Type{}}
 	group.Go(func() error {
 		defer close(jobs)
-		return req.Source(ctx, func(part *adapter.Part) error {
-			ranking, err := order.rank(part)
-			if all.tally.Read += part.Rows; err == nil {
-				select {
-				case jobs <- job{part, ranking}:
-					return nil
-				case <-ctx.Done():
-					err = ctx.Err()
-				}
-			}
-			part.Release()
-			return err
-		})
+		return pipeline.Guard(func() error { return all.feed(ctx, req.Source, order, jobs) })
 	})
 	err := group.Wait()
 	for left := range jobs {
@@ -149,6 +144,22 @@ func read(ctx context.Context, req Request, stage detail.Stage, order *orderer) 
 		all.keepRejects(a.rejects)
 	}
 	return all, err
+}
+
+func (a *account) feed(ctx context.Context, source adapter.Source, order *orderer, jobs chan<- job) error {
+	return source(ctx, func(part *adapter.Part) error {
+		ranking, err := order.rank(part)
+		if a.tally.Read += part.Rows; err == nil {
+			select {
+			case jobs <- job{part, ranking}:
+				return nil
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		part.Release()
+		return err
+	})
 }
 
 func (a *account) work(ctx context.Context, req Request, out detail.Writer, jobs <-chan job) error {
@@ -180,7 +191,7 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 	if t.Read != t.Landed+t.Rejected+t.Skipped {
 		return c, fmt.Errorf("internal error: read %d rows, but %d landed, %d were rejected and %d skipped", t.Read, t.Landed, t.Rejected, t.Skipped)
 	}
-	c = detail.Commit{Sources: req.Names, Tally: t, Position: order.endPosition()}
+	c = detail.Commit{Sources: req.Names, Tally: t, Position: order.endPosition(), HighestSeq: a.highestSeq}
 	// A load that lands nothing decides nothing, so that a wrong flag can be corrected.
 	if t.Landed > 0 {
 		c.Schema = roster.Schema{Order: order.ordering, Items: cmp.Or(req.Rules.Schema.Items, roster.Int), Dims: a.dims}
@@ -199,7 +210,13 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 		if dim := req.Columns.Constants[adapter.Dim]; dim != "" {
 			c.FloorDims = []string{dim}
 		}
+		// A floor in the wrong kind of order could hide every later event.
+		if c.Schema.Order = req.Rules.Schema.Order; c.Schema.Order == "" {
+			c.FloorDims = nil
+		}
 	}
-	c.Stamp, err = order.stamp(a)
+	if c.Stamp, err = order.stamp(a); len(c.FloorDims) > 0 {
+		c.HighestSeq = max(c.HighestSeq, c.Stamp.Seq)
+	}
 	return c, err
 }

@@ -5,7 +5,6 @@ package reader
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,8 +47,13 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	r.refreshing.Lock()
 	defer r.refreshing.Unlock()
 	newest, err := release.Newest(ctx, r.from)
-	if err == nil && newest == 0 {
-		return fmt.Errorf("%s: version %d is no longer there: %w", r.from, r.Current().Number(), release.ErrNoVersion)
+	if held := r.Current().manifest; err == nil && newest <= held.Version {
+		// A folder that was wiped and numbered anew must not pass for a quiet one.
+		m, err := release.ReadManifest(ctx, r.from, held.Version)
+		if err == nil && m.Checksum != held.Checksum {
+			err = roster.Corruptf("%s: version %d is no longer the one that is held", r.from, held.Version)
+		}
+		return err
 	}
 	for err == nil && r.Current().Number() < newest {
 		next := r.Current().Number() + 1

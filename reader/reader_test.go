@@ -164,14 +164,19 @@ func TestProbesPastAStalePointerAndNeverStepsBack(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "CURRENT"), []byte(`{"version":1}`), 0o600))
 	r := open(t, dir)
 	expect(t, r, 2, 2)
-	must(t, os.Remove(manifestPath(dir, 2)))
 	must(t, r.Refresh(t.Context()))
-	expect(t, r, 2, 2)
+
+	otherDir, publishOther := publisher(t)
+	for i, want := range []error{release.ErrNoVersion, roster.ErrCorrupt} {
+		publishOther(uint64(i))
+		must(t, errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(otherDir))))
+		if err := r.Refresh(t.Context()); !errors.Is(err, want) {
+			t.Fatalf("a folder numbered anew gave %v", err)
+		}
+		expect(t, r, 2, 2)
+	}
 
 	must(t, os.RemoveAll(dir))
-	if err := r.Refresh(t.Context()); !errors.Is(err, release.ErrNoVersion) {
-		t.Fatalf("got %v", err)
-	}
 	publish(3)
 	must(t, r.Refresh(t.Context()))
 	expect(t, r, 3, 3)

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
 	"github.com/roster/roster/objstore"
 )
@@ -134,8 +135,9 @@ func (d *Draft) saveLater(kind string, f *File, buffer *fileBuffer) error {
 
 // Commit compacts if the chain is long, and publishes the version. The error
 // matches ErrConflict if another exporter won.
-func (d *Draft) Commit() (*Manifest, error) {
+func (d *Draft) Commit(schema roster.Schema) (*Manifest, error) {
 	m := &d.manifest
+	m.Schema = schema
 	for _, step := range []func() error{d.finishMembers, d.finishTexts, d.compact, d.ctx.Err} {
 		if err := step(); err != nil {
 			return nil, err
@@ -186,6 +188,9 @@ func (d *Draft) finishTexts() (err error) {
 	extend := func(base Texts, w *TextWriter) Texts {
 		change, finishErr := w.files.finish()
 		err = cmp.Or(err, finishErr)
+		if d.manifest.Base == "" {
+			return Texts{Files: change}
+		}
 		return Texts{Files: slices.Concat(base.Files, change), Change: change}
 	}
 	m := &d.manifest

@@ -21,12 +21,14 @@ const Format = 1
 
 // Manifest describes one version. Creating it commits the version.
 type Manifest struct {
-	Format  int       `json:"format"`
-	Version uint64    `json:"version"`
-	Store   string    `json:"store"` // the id of the detail store that it came from
-	Created time.Time `json:"created"`
-	Cause   string    `json:"cause"`
-	Loads   []Load    `json:"loads,omitempty"`
+	Format  int    `json:"format"`
+	Version uint64 `json:"version"`
+	Store   string `json:"store"` // the id of the detail store that it came from
+	// StoreLoads is how many loads that store had. One with fewer is an old copy.
+	StoreLoads uint64    `json:"store_loads"`
+	Created    time.Time `json:"created"`
+	Cause      string    `json:"cause"`
+	Loads      []Load    `json:"loads,omitempty"`
 	// Reset marks a full export whose base was missing or damaged: no change
 	// leads here.
 	Reset bool `json:"reset"`

@@ -84,10 +84,10 @@ func (s *Shelf) Close() { s.Keep(nil) }
 func (s *Shelf) Present(ctx context.Context, files []File) error {
 	for _, f := range files {
 		size, err := s.from.Size(ctx, f.Path)
-		if err == nil {
-			err = checkSize(f, size)
-		}
 		if err != nil {
+			return s.damaged(f.Path, accessError{err})
+		}
+		if err := checkSize(f, size); err != nil {
 			return s.damaged(f.Path, err)
 		}
 	}
@@ -113,9 +113,11 @@ func (s *Shelf) table(ctx context.Context, f File) (*table, error) {
 }
 
 func (s *Shelf) open(ctx context.Context, t *table, f File) (err error) {
-	if t.object, err = s.from.Open(ctx, f.Path); err != nil {
-		return err
+	object, err := s.from.Open(ctx, f.Path)
+	if err != nil {
+		return accessError{err}
 	}
+	t.object = markedObject{object}
 	if err = checkSize(f, t.object.Size()); err != nil {
 		return err
 	}
@@ -153,13 +155,28 @@ func (s *Shelf) guard(path string, read func() error) (err error) {
 	return read()
 }
 
+// accessError is a failure to reach a file's bytes, as against a fault in them.
+type accessError struct{ error }
+
+func (e accessError) Unwrap() error { return e.error }
+
+type markedObject struct{ objstore.Object }
+
+func (o markedObject) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := o.Object.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = accessError{err}
+	}
+	return n, err
+}
+
 // damaged names the file in err, and classes it as corruption unless it is a
 // failure to read, which a retry may cure.
 func (s *Shelf) damaged(path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return roster.Corruptf("%s/%s is missing", s.from, path)
-	case errors.As(err, new(*fs.PathError)), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.As(err, new(accessError)):
 		return fmt.Errorf("reading %s/%s: %w", s.from, path, err)
 	}
 	return roster.Corruptf("%s/%s is damaged: %w", s.from, path, err)

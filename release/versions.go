@@ -71,17 +71,22 @@ func Newest(ctx context.Context, from objstore.Reader) (uint64, error) {
 		return 0, err
 	}
 	if !found {
-		versions, err := Versions(ctx, from)
-		if len(versions) == 0 {
-			return 0, err
-		}
-		return versions[len(versions)-1], nil
+		return NewestListed(ctx, from)
 	}
 	for ; ; version++ {
 		if found, err = exists(ctx, from, version+1); !found {
 			return version, err
 		}
 	}
+}
+
+// NewestListed is Newest by listing, which is slower and sees past gaps.
+func NewestListed(ctx context.Context, from objstore.Reader) (uint64, error) {
+	versions, err := Versions(ctx, from)
+	if len(versions) == 0 {
+		return 0, err
+	}
+	return versions[len(versions)-1], err
 }
 
 func exists(ctx context.Context, from objstore.Reader, version uint64) (bool, error) {

@@ -16,13 +16,14 @@ type aggregator struct {
 	members []uint64 // backs the groups
 	covered []uint64 // items under a floor of the selected loads
 	wanted  []keyRange
+	killed  uint64 // rows met below a floor
 }
 
 // Aggregate implements detail.Store. Its memory follows the rows in span.
 func (s *Store) Aggregate(ctx context.Context, selection detail.Selection, span roster.Span, visit func(*detail.Group) error) error {
 	a := s.scanners.Get().(*aggregator)
 	defer s.scanners.Put(a)
-	a.groups, a.members = a.groups[:0], a.members[:0]
+	a.groups, a.members, a.killed = a.groups[:0], a.members[:0], 0
 	err := s.read(selection, func(runs selected) error {
 		for _, members := range runs.tablesOf(memberKind) {
 			a.recycle()
@@ -38,6 +39,7 @@ func (s *Store) Aggregate(ctx context.Context, selection detail.Selection, span 
 	if err != nil {
 		return err
 	}
+	s.killedRead.Add(a.killed)
 	slices.SortStableFunc(a.groups, func(x, y detail.Group) int { return cmp.Compare(x.Item, y.Item) })
 	for i := range a.groups {
 		if err := visit(&a.groups[i]); err != nil {
@@ -70,10 +72,21 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, all boo
 		if !g.Whole {
 			g.Dead = a.filter(own, floor, 1)
 		}
-		if !all || len(g.Live) > 0 {
+		if floor != (roster.Order{}) {
+			a.killed += countKilled(own, floor)
+		}
+		// A delete covers every dimension; most of them the item never had.
+		if len(g.Live) > 0 || !all && (len(own) > 0 || item == r.from.item || item == r.to.item) {
 			a.groups = append(a.groups, g)
 		}
 	})
+}
+
+func countKilled(rows []row, floor roster.Order) (n uint64) {
+	for i := range rows {
+		n += orderLessBit(rows[i].Order, floor)
+	}
+	return n
 }
 
 // rivals lists what must be read from the other runs: the touched keys, and the

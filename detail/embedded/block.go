@@ -41,9 +41,11 @@ func (c *blockCodec) append(dst []byte, rows []row) []byte {
 	return le.AppendUint64(dst, 0) // columnPadding
 }
 
+func rowsIn(block []byte) int { return int(le.Uint16(block)) }
+
 // decode appends a block's rows to dst. Pebble has checked the block's checksum.
 func (c *blockCodec) decode(dst []row, block []byte) []row {
-	n, items := int(le.Uint16(block)), int(le.Uint16(block[2:]))
+	n, items := rowsIn(block), int(le.Uint16(block[2:]))
 	block = readSized(c.itemGaps[:items], block[4:])
 	itemRows, block := cutPacked(block, items)
 	block = readSized(c.memberGaps[:n], block)

@@ -145,11 +145,15 @@ func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) []ro
 	if b.stamp == nil {
 		return rows
 	}
+	// Survivors take the stamp. Removals and floors are only ever lowered to it:
+	// they must not kill those survivors, nor more than they would have.
 	for i := range rows {
-		if r := &rows[i]; t.Kind == memberKind {
-			r.Order = roster.Order{Seq: b.stamp.Seq, Tie: b.stamp.Tie | r.Tie&1}
-		} else if b.stamp.Less(r.Order) { // the load's own floors must not kill its survivors
-			r.Order = *b.stamp
+		r, stamp := &rows[i], *b.stamp
+		if t.Kind == memberKind {
+			stamp.Tie |= r.Tie & 1
+		}
+		if stamp.Less(r.Order) || t.Kind == memberKind && r.Tie&1 == 0 {
+			r.Order = stamp
 		}
 	}
 	return rows

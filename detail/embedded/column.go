@@ -13,7 +13,7 @@ const columnPadding = 8
 var le = binary.LittleEndian
 
 // appendPacked writes values as a base and offsets of one bit width. It suits
-// values that lie close together. Signed bounds keep 0 and MaxUint64 close.
+// values that lie close together. Signed bounds keep counters' ties small.
 func appendPacked(dst []byte, values []uint64) []byte {
 	lo, hi := signedRange(values)
 	width := uint(bits.Len64(uint64(hi - lo)))

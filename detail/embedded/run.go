@@ -28,6 +28,7 @@ type run struct {
 	ID      uint64       `json:"id"`
 	Bulk    bool         `json:"bulk,omitempty"`
 	Bytes   int64        `json:"bytes"`
+	Rows    uint64       `json:"rows"` // of members
 	Tables  []table      `json:"tables"`
 	Pending *detail.Load `json:"pending,omitempty"` // the journal entry, until exported
 }
@@ -94,7 +95,9 @@ func (s *runSink) put(t table, last pair, block []byte) error {
 	if n := len(s.run.Tables); n == 0 || s.run.Tables[n-1] != t {
 		s.run.Tables = append(s.run.Tables, t)
 	}
-	s.run.Bytes += int64(len(block))
+	if s.run.Bytes += int64(len(block)); t.Kind == memberKind {
+		s.run.Rows += uint64(rowsIn(block))
+	}
 	s.key = s.run.appendKey(s.key[:0], t, last)
 	return s.set(s.key, block)
 }

@@ -81,6 +81,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 			return err
 		}
 		next.State.Position = max(next.State.Position, c.Position)
+		next.State.HighestSeq = max(next.State.HighestSeq, c.HighestSeq)
 		next.State.Loads++
 		next.State.Tally = next.State.Tally.Plus(c.Tally)
 		next.LastLoad = max(next.LastLoad, st.id)

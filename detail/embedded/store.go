@@ -51,6 +51,7 @@ type Store struct {
 	db      *pebble.DB
 
 	lastLoad, lastRun, lastTemp atomic.Uint64
+	killedRead                  atomic.Uint64 // rows that queries met below a floor, since all runs were last merged
 	scanners                    sync.Pool
 
 	naming  sync.Mutex // held by a commit that brings names

@@ -151,6 +151,13 @@ func TestTidyBoundsRunsAndDropsDeadRows(t *testing.T) {
 			t.Fatalf("daily replaces grew the store from %d to %d bytes", first, bytes)
 		}
 	}
+	small := loadOf(2000, 1) // replaces every item with one member
+	small.Land(t, s)
+	detailtest.Content(t, s)
+	must(t, s.MarkExported(t.Context(), detailtest.Pending(t, s), 1))
+	if _, bytes := land(detailtest.Load{}); bytes > first/20 {
+		t.Fatalf("4 members still take %d bytes", bytes)
+	}
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {

@@ -15,9 +15,13 @@ func (s *Store) Tidy(ctx context.Context) error {
 	s.tidying.Lock()
 	defer s.tidying.Unlock()
 	now := s.current()
-	runs, size := pickRuns(now.Runs, s.options.bulkBytes())
+	runs := s.pickRuns(now.Runs)
 	if len(runs) == 0 {
 		return nil
+	}
+	var size int64
+	for _, r := range runs {
+		size += r.Bytes
 	}
 	b := &builder{
 		workers: s.options.Workers, memory: s.options.SortMemory, datasetFloors: now.Floors,
@@ -32,17 +36,25 @@ func (s *Store) Tidy(ctx context.Context) error {
 // pickRuns returns the smallest exported runs, up to the last one that is at
 // most twice the size of those before it. So a row's run grows by half each
 // time the row is rewritten.
-func pickRuns(all []*run, bulkBytes int64) (picked []*run, size int64) {
+// It returns all once reading killed rows has cost a fair share of that merge.
+func (s *Store) pickRuns(all []*run) (picked []*run) {
 	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.Pending != nil })
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	var smaller int64
+	var rows uint64
 	for i, r := range runs {
 		// A second copy of the whole store is worth dropping at once.
-		worthIt := i+1 >= mergeRuns || i == len(runs)-1 && r.Bytes >= bulkBytes
+		worthIt := i+1 >= mergeRuns || i == len(runs)-1 && r.Bytes >= s.options.bulkBytes()
 		if worthIt && r.Bytes <= 2*smaller {
-			picked, size = runs[:i+1], smaller+r.Bytes
+			picked = runs[:i+1]
 		}
-		smaller += r.Bytes
+		smaller, rows = smaller+r.Bytes, rows+r.Rows
 	}
-	return picked, size
+	if s.killedRead.Load() > rows/3 {
+		picked = runs
+	}
+	if len(picked) == len(runs) {
+		s.killedRead.Store(0)
+	}
+	return picked
 }

@@ -82,7 +82,7 @@ func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
 			return err
 		}
 		a.progress.clear()
-		a.warnOfRejects(summary)
+		a.warn(summary)
 		published := publicationOf(result)
 		err = a.print(struct {
 			ingest.Summary
@@ -108,7 +108,7 @@ func describeTally(t detail.Tally) string {
 	return fmt.Sprintf("read %s = %s landed + %s rejected + %s skipped", count(t.Read, "row"), comma(t.Landed), comma(t.Rejected), comma(t.Skipped))
 }
 
-func (a *app) warnOfRejects(s ingest.Summary) {
+func (a *app) warn(s ingest.Summary) {
 	for _, r := range s.Rejects {
 		fmt.Fprintln(a.stderr, "rejected", describeReject(&r))
 	}
@@ -117,6 +117,9 @@ func (a *app) warnOfRejects(s ingest.Summary) {
 	}
 	if s.Rejected > 0 && s.Landed == 0 && s.Rejects[0].Cause == roster.ErrNotNumeric.Error() {
 		fmt.Fprintln(a.stderr, "No row landed. If the ids are strings, pass --item-type string or --member-type string.")
+	}
+	if s.OutrankedBy != "" {
+		fmt.Fprintf(a.stderr, "The dataset has events up to %s, later than this input, and --replace left those in force. To override them, give a later --as-of.\n", s.OutrankedBy)
 	}
 	if s.ReplaceSkipped {
 		fmt.Fprintln(a.stderr, "Since rows were rejected, --replace removed nothing. Correct them and load again.")

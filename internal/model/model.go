@@ -39,11 +39,11 @@ func (s State) Equal(other State) bool {
 	return maps.EqualFunc(s.Members, other.Members, slices.Equal) && maps.Equal(s.Attrs, other.Attrs)
 }
 
-// compare ranks two events. A removal or delete with its own counter covers all
-// of that counter, files loaded as of it too.
+// compare ranks two events. One with its own counter outranks a file loaded as
+// of that counter.
 func compare(a, b roster.Event) int {
 	position := func(e roster.Event) uint64 {
-		if e.Position == 0 && (e.Op == roster.Remove || e.Op == roster.Delete) {
+		if e.Position == 0 {
 			return math.MaxUint64
 		}
 		return e.Position
