@@ -48,6 +48,8 @@ type Event struct {
 	Attrs    Attrs    // for Set
 	Seq      uint64
 	Position uint64 // see Rank
+	// Spread marks a Replace that has one member a row, and so goes on in others.
+	Spread bool
 }
 
 // Floor kills the rows of an item that rank below it. Without a dimension it
@@ -92,18 +94,22 @@ type Batch struct {
 	Dim                    []uint16
 	Item, Member, Seq, Tie []uint64
 
-	Floors   []Floor
-	Attrs    []ItemAttrs
-	Mentions []uint64 // items of events that have no member row
-	Names    []Name
-	Rejects  []Reject
+	Floors []Floor
+	// SpreadFloors are those of Spread events with a position. Of the ones with
+	// the same item, dimension and Seq only the first may land; ingest sees to that.
+	SpreadFloors []Floor
+	Attrs        []ItemAttrs
+	Mentions     []uint64 // items of events that have no member row
+	Names        []Name
+	Rejects      []Reject
 }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	*b = Batch{
 		Dims: b.Dims[:0], Dim: b.Dim[:0], Item: b.Item[:0], Member: b.Member[:0], Seq: b.Seq[:0], Tie: b.Tie[:0],
-		Floors: b.Floors[:0], Attrs: b.Attrs[:0], Mentions: b.Mentions[:0], Names: b.Names[:0], Rejects: b.Rejects[:0],
+		Floors: b.Floors[:0], SpreadFloors: b.SpreadFloors[:0],
+		Attrs: b.Attrs[:0], Mentions: b.Mentions[:0], Names: b.Names[:0], Rejects: b.Rejects[:0],
 	}
 }
 
@@ -140,8 +146,10 @@ func (b *Batch) Append(e *Event) {
 		for _, member := range e.Members {
 			b.appendRow(dim, e.Item, member, order)
 		}
-		if e.Op == Replace {
-			b.Floors = append(b.Floors, Floor{Item: e.Item, Dim: e.Dim, Order: order})
+		if floor := (Floor{e.Item, e.Dim, order}); e.Op == Replace && e.Spread && e.Position != 0 {
+			b.SpreadFloors = append(b.SpreadFloors, floor)
+		} else if e.Op == Replace {
+			b.Floors = append(b.Floors, floor)
 		}
 		if len(e.Members) > 0 {
 			return

@@ -26,7 +26,7 @@ var (
 	errEmpty    = errors.New("empty")
 	errNegative = errors.New("negative")
 	errTooLarge = fmt.Errorf("larger than %d", MaxID)
-	errExponent = errors.New("in exponent form, so a spreadsheet may have rounded it; save the column as text")
+	errExponent = errors.New("in exponent form, so a spreadsheet or a float may have rounded it; save the column as text or integers")
 	errRounded  = errors.New("has a decimal point and is too large to be exact, so it may have been rounded")
 	errGrouped  = errors.New("has digit separators; save the column as plain digits")
 

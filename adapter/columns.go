@@ -43,6 +43,9 @@ type Columns struct {
 	Names [NumFields]string
 	// Constants are values for every row, in place of a column.
 	Constants [NumFields]string
+	// Partition are values for every row of a source that lacks their column, as
+	// key=value folders give them.
+	Partition map[string]string
 	// List means that the text in the member column is a list. So does the name "members".
 	List bool
 	// ListSeparator parts such a list. Default: any of , ; | and, between numbers, spaces.
@@ -51,19 +54,32 @@ type Columns struct {
 	Header []string
 	// Separator parts the cells of a delimited file. Default: found from the header.
 	Separator byte
+	// Quotes says what quotes in a delimited file are.
+	Quotes Quotes
 	// Zone is the zone of times that name none. Default: UTC.
 	Zone *time.Location
 }
+
+// Quotes is a way to read quotes. By default they enclose cells, and a file in
+// which they enclose what look like whole rows is refused.
+type Quotes string
+
+// The ways that settle it.
+const (
+	QuotesEnclose Quotes = "enclose"
+	QuotesAreText Quotes = "text"
+)
 
 // Ignore as a column name leaves a field unread.
 const Ignore = "-"
 
 // Layout is how the columns of one source map to fields.
 type Layout struct {
-	Source string
-	Fields []Field           // by column
-	Names  [NumFields]string // as the source spells them; empty if absent
-	List   bool
+	Source    string
+	Fields    []Field           // by column
+	Names     [NumFields]string // as the source spells them; empty if absent
+	Constants [NumFields][]byte // nil if the field has none
+	List      bool
 }
 
 // Has reports whether the source has a column for the field.
@@ -104,6 +120,16 @@ func (c *Columns) Bind(source string, found []string) (*Layout, error) {
 			return nil, roster.Inputf("%s: both %q and %q could be the %s column; rename one", source, l.Names[f], column, f)
 		}
 		l.Names[f] = column
+	}
+	for column, value := range c.Partition {
+		if f := c.FieldOf(column); f != Unmapped && !l.Has(f) {
+			l.Names[f], l.Constants[f] = column, append([]byte{}, value...)
+		}
+	}
+	for f, value := range c.Constants {
+		if value != "" {
+			l.Constants[f] = []byte(value)
+		}
 	}
 	l.List = c.List || foldName(l.Names[Member]) == listColumn
 	for f := range NumFields {

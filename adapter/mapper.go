@@ -111,13 +111,16 @@ func (m *Mapper) Map(t *Table, layout *Layout, ranking Ranking, batch *roster.Ba
 }
 
 func (m *Mapper) fillConstants() {
-	for f, value := range m.columns.Constants {
-		if value == "" {
+	for f, value := range m.layout.Constants {
+		if value == nil {
 			continue
+		}
+		if Field(f) == Member {
+			m.table.MemberEnds = m.table.MemberEnds[:0]
 		}
 		c := &m.table.Columns[f]
 		c.Reset()
-		c.Cells = appendRepeated(c.Cells, c.Parse([]byte(value)), len(m.table.Places))
+		c.Cells = appendRepeated(c.Cells, c.Parse(value), len(m.table.Places))
 	}
 }
 
@@ -182,6 +185,9 @@ func (m *Mapper) mapRow(row int) (err error) {
 	if err = m.rank(row); err != nil {
 		return err
 	}
+	if err = m.checkUnused(row); err != nil {
+		return err
+	}
 	var d *dimension
 	switch e.Op {
 	case roster.Set:
@@ -190,12 +196,6 @@ func (m *Mapper) mapRow(row int) (err error) {
 			return m.bad(Attrs, cell, err)
 		}
 	case roster.Delete:
-		// Whoever writes this most likely means the member, and would lose the item.
-		for _, cell := range m.memberCells(row) {
-			if len(bytes.TrimSpace(m.table.Columns[Member].Bytes(cell))) > 0 {
-				return m.bad(Member, cell, errors.New("given with op delete, which drops the whole item; use remove, or leave the member out"))
-			}
-		}
 	default:
 		if d, err = m.dimension(m.cell(Dim, row)); err != nil {
 			return err
@@ -209,6 +209,31 @@ func (m *Mapper) mapRow(row int) (err error) {
 	m.batch.Append(e)
 	m.HighestSeq = max(m.HighestSeq, e.Seq)
 	return nil
+}
+
+// checkUnused rejects a field that the row's op would pass over. Its writer
+// meant something else, and with a delete would lose the whole item.
+func (m *Mapper) checkUnused(row int) error {
+	op := m.event.Op
+	refuse := func(f Field, advice string, cells ...Cell) error {
+		for _, cell := range cells {
+			text := bytes.TrimSpace(m.table.Columns[f].Bytes(cell))
+			if len(text) > 0 && m.layout.Constants[f] == nil && (f != Dim || string(text) != roster.DefaultDim) {
+				return m.bad(f, cell, fmt.Errorf("given with op %s, %s", op, advice))
+			}
+		}
+		return nil
+	}
+	if op == roster.Set {
+		return refuse(Member, "which takes only attributes; add members in an event of their own", m.memberCells(row)...)
+	}
+	err := refuse(Attrs, "which takes no attributes; use op set in an event of its own", m.cell(Attrs, row))
+	if op != roster.Delete {
+		return err
+	}
+	return cmp.Or(err,
+		refuse(Member, "which drops the whole item; use remove, or leave the member out", m.memberCells(row)...),
+		refuse(Dim, "which drops every dimension; use replace with no members, or leave the dim out", m.cell(Dim, row)))
 }
 
 func (m *Mapper) rank(row int) (err error) {

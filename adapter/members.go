@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/roster/roster"
 )
@@ -16,14 +17,16 @@ var ErrTooManyMembers = fmt.Errorf("more than the limit of %d members in one eve
 // a replace that lacked it would remove it.
 func (m *Mapper) members(row int, d *dimension) error {
 	cells := m.memberCells(row)
-	if len(m.table.MemberEnds) == 0 && cells[0] > roster.MaxID && cells[0] != Absent {
+	inOneCell := len(m.table.MemberEnds) == 0
+	m.event.Spread = inOneCell && !m.layout.List
+	if inOneCell && cells[0] > roster.MaxID && cells[0] != Absent {
 		text := bytes.TrimSpace(m.table.Columns[Member].Bytes(cells[0]))
 		if len(text) > 0 && (m.layout.List || !d.isString && text[0] == '[') {
 			list, err := m.splitList(text, d)
 			if err != nil {
 				return m.bad(Member, cells[0], err)
 			}
-			cells = list
+			cells, m.event.Spread = list, false
 		}
 	}
 	if len(cells) > roster.MaxMembersPerEvent {
@@ -39,32 +42,37 @@ func (m *Mapper) members(row int, d *dimension) error {
 	return nil
 }
 
-// splitList reads a list that is written in one cell.
+// splitList reads a list that is written in one cell: bare, as JSON, or in
+// brackets as Python, DuckDB and PostgreSQL print it.
 func (m *Mapper) splitList(text []byte, d *dimension) (cells []Cell, err error) {
 	column := &m.table.Columns[Member]
-	if text[0] == '[' {
-		if d.isString {
-			var list []string
-			if json.Unmarshal(text, &list) != nil {
-				return nil, errors.New("not a JSON list of strings")
-			}
-			for _, member := range list {
-				cells = append(cells, column.Text([]byte(member)))
-			}
-			return cells, nil
+	var list []string
+	if d.isString && text[0] == '[' && json.Unmarshal(text, &list) == nil {
+		for _, member := range list {
+			cells = append(cells, column.Text([]byte(member)))
 		}
-		var closed bool
-		if text, closed = bytes.CutSuffix(text[1:], []byte("]")); !closed {
+		return cells, nil
+	}
+	separators := ",;|"
+	closer, bracketed := map[byte]byte{'[': ']', '{': '}'}[text[0]]
+	if bracketed {
+		if text[len(text)-1] != closer {
 			return nil, errors.New("a list that lacks its closing bracket")
 		}
+		if text = text[1 : len(text)-1]; d.isString {
+			separators = ","
+		}
 	}
-	parts := bytes.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '|' || r == ' ' && !d.isString })
+	parts := bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) || r == ' ' && !d.isString })
 	if m.columns.ListSeparator != "" {
 		parts = bytes.SplitSeq(text, []byte(m.columns.ListSeparator))
 	}
 	for part := range parts {
-		if part = bytes.TrimSpace(part); !d.isString {
-			part = bytes.Trim(part, `"'`)
+		if part = bytes.TrimSpace(part); bracketed && len(part) > 0 && (part[0] == '"' || part[0] == '\'') {
+			if len(part) < 2 || part[len(part)-1] != part[0] || bytes.IndexByte(part, '\\') >= 0 {
+				return nil, errors.New("a list with commas or escapes inside its quotes; write it as a JSON array")
+			}
+			part = part[1 : len(part)-1]
 		}
 		if len(part) > 0 {
 			cells = append(cells, column.Parse(part))

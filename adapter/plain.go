@@ -34,6 +34,9 @@ func (m *Mapper) mapPlainRows(start int) int {
 		if dim := dims.word(row); string(dim) != d.name && (len(dim) > 0 || d.name != roster.DefaultDim) {
 			break
 		}
+		if len(t.Columns[Attrs].word(row)) > 0 {
+			break
+		}
 		op := ops.word(row)
 		removes := string(op) == "remove"
 		if !removes && string(op) != "add" && len(op) > 0 {

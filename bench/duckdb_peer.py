@@ -28,8 +28,11 @@ def main(job: str, source: str, output: str) -> None:
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
     db.execute("SET preserve_insertion_order = false")
+    columns = COLUMNS
+    if source.endswith(".strings.csv"):
+        columns = columns.replace("BIGINT", "VARCHAR", 2)
     reader = READERS[source.rsplit(".", 1)[1]]
-    db.execute(f"CREATE VIEW ev AS FROM {reader.format(path=quote(source), columns=COLUMNS)}")
+    db.execute(f"CREATE VIEW ev AS FROM {reader.format(path=quote(source), columns=columns)}")
     rows = f"({LIVE})"
     if job == "rebuild":
         db.execute("SET preserve_insertion_order = true")

@@ -164,9 +164,9 @@ func totalsOfLists(path string) (totals release.Totals, err error) {
 		if n == 1 {
 			members = members[:0]
 			for _, value := range one[0][1:] {
-				members = append(members, value.Uint64())
+				members = append(members, idOf(value))
 			}
-			sum := delta.SumOf(one[0][0].Uint64(), roster.DefaultDim, members)
+			sum := delta.SumOf(idOf(one[0][0]), roster.DefaultDim, members)
 			totals = release.Totals{Items: totals.Items + 1, Members: totals.Members + sum.Count, Digest: totals.Digest + release.Digest(sum.Digest)}
 		}
 		if errors.Is(err, io.EOF) {
@@ -176,4 +176,11 @@ func totalsOfLists(path string) (totals release.Totals, err error) {
 			return totals, err
 		}
 	}
+}
+
+func idOf(value parquet.Value) uint64 {
+	if value.Kind() == parquet.ByteArray {
+		return roster.StringID(value.ByteArray())
+	}
+	return value.Uint64()
 }

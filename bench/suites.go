@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/roster/roster/internal/workload"
 )
@@ -14,8 +16,9 @@ func (b *bench) coupons() *workload.Workload { return workload.New(workload.Coup
 // input returns the path of a workload's file, making it if it is absent.
 func (b *bench) input(name, extension string, w *workload.Workload) (string, error) {
 	path := b.path(fmt.Sprintf("%s-%d-%d.%s", name, w.Events, w.Seed, extension))
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
+	if file, err := os.Open(path); err == nil {
+		_, err = io.Copy(io.Discard, file) // into the page cache, as a new one is
+		return path, errors.Join(err, file.Close())
 	}
 	partial := b.path("partial." + extension)
 	if err := workload.Write(partial, w.All()); err != nil {
@@ -30,6 +33,9 @@ func (b *bench) loadFresh(data, input string) (sample, error) {
 		return sample{}, err
 	}
 	b.rest()
+	if strings.HasSuffix(input, ".strings.csv") {
+		return b.verb(data, "load", input, "--item-type", "string", "--member-type", "string")
+	}
 	return b.verb(data, "load", input)
 }
 
@@ -81,7 +87,7 @@ func (b *bench) shapes() error {
 			return err
 		}
 	}
-	return nil
+	return b.compareLoad("Load, string ids; CSV, a fifth of the events", "coupons", "strings.csv", workload.New(workload.Coupons(b.seed, b.events/5)))
 }
 
 func (b *bench) rebuild() error {

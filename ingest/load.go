@@ -52,8 +52,8 @@ type Summary struct {
 	Rejects []roster.Reject `json:"rejects,omitempty"`
 	// ReplaceSkipped means that rejected rows kept a replacing load from removing anything.
 	ReplaceSkipped bool `json:"replace_skipped,omitempty"`
-	// OutrankedBy is the dataset's highest order, if a replacing load ranked below
-	// it and so may not have replaced everything. It is spelt for AsOf.
+	// OutrankedBy is the dataset's highest order, spelt for AsOf, if it is above
+	// that of a load that means to win: one that replaces, or is ordered by now.
 	OutrankedBy string `json:"outranked_by,omitempty"`
 }
 
@@ -80,7 +80,11 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		return Summary{}, err
 	}
 	defer stage.Abort()
-	all, err := read(ctx, req, stage, order)
+	spread := &spreadFloors{start: order.ranking.Base}
+	all, err := read(ctx, req, stage, order, spread)
+	if err == nil {
+		err = spread.finish(ctx, stage)
+	}
 	if err != nil {
 		return Summary{}, err
 	}
@@ -93,7 +97,8 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		Load: load.ID, Tally: all.tally, Rejects: all.rejects,
 		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
 	}
-	if len(commit.FloorDims) > 0 && commit.Stamp.Seq < state.HighestSeq {
+	byNow := order.ordering == roster.Clock && order.asOfKind == "" && commit.HighestSeq == order.asOf
+	if (len(commit.FloorDims) > 0 || byNow) && cmp.Or(commit.Stamp.Seq, commit.HighestSeq) < state.HighestSeq {
 		summary.OutrankedBy = order.spell(state.HighestSeq)
 	}
 	return summary, err
@@ -120,13 +125,13 @@ type job struct {
 	ranking adapter.Ranking
 }
 
-func read(ctx context.Context, req Request, stage detail.Stage, order *orderer) (*account, error) {
+func read(ctx context.Context, req Request, stage detail.Stage, order *orderer, spread *spreadFloors) (*account, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	jobs := make(chan job, req.Workers)
 	accounts := make([]account, req.Workers)
 	for i := range accounts {
 		group.Go(func() error {
-			return pipeline.Guard(func() error { return accounts[i].work(ctx, req, stage.Writer(req.Workers), jobs) })
+			return pipeline.Guard(func() error { return accounts[i].work(ctx, req, stage.Writer(req.Workers), spread, jobs) })
 		})
 	}
 	all := &account{dims: map[string]roster.Type{}}
@@ -162,7 +167,7 @@ func (a *account) feed(ctx context.Context, source adapter.Source, order *ordere
 	})
 }
 
-func (a *account) work(ctx context.Context, req Request, out detail.Writer, jobs <-chan job) error {
+func (a *account) work(ctx context.Context, req Request, out detail.Writer, spread *spreadFloors, jobs <-chan job) error {
 	mapper := adapter.NewMapper(req.Columns, req.Rules)
 	var table adapter.Table
 	var batch roster.Batch
@@ -176,6 +181,7 @@ func (a *account) work(ctx context.Context, req Request, out detail.Writer, jobs
 			}
 			a.tally = a.tally.Plus(detail.Tally{Landed: landed, Rejected: uint64(len(batch.Rejects)), Skipped: table.Skipped})
 			a.keepRejects(batch.Rejects)
+			spread.take(&batch)
 			return out.Write(ctx, &batch)
 		})
 		if j.part.Release(); err != nil {

@@ -36,18 +36,25 @@ func newOrderer(req Request, state detail.State) (*orderer, error) {
 	if req.AsOf == "" {
 		return o, nil
 	}
-	o.asOfKind = roster.Counter
-	if o.asOf, err = roster.ParseID([]byte(req.AsOf)); err != nil {
-		t, err := roster.ParseTime(req.AsOf, cmp.Or(req.Columns.Zone, time.UTC))
-		if err == nil {
-			o.asOf, err = roster.ClockSeq(t)
-		}
-		if err != nil {
-			return nil, roster.Inputf("--as-of %q is not a counter, and %w", req.AsOf, err)
-		}
-		o.asOfKind = roster.Clock
+	if o.asOf, o.asOfKind, err = ParseAsOf(req.AsOf, req.Columns.Zone); err != nil {
+		return nil, err
 	}
 	return o, o.require(o.asOfKind, "--as-of "+req.AsOf+" orders by "+string(o.asOfKind))
+}
+
+// ParseAsOf reads a whole number as a counter, and anything else as a time.
+func ParseAsOf(text string, zone *time.Location) (seq uint64, kind roster.Ordering, err error) {
+	if seq, err = roster.ParseID([]byte(text)); err == nil {
+		return seq, roster.Counter, nil
+	}
+	t, err := roster.ParseTime(text, cmp.Or(zone, time.UTC))
+	if err == nil {
+		seq, err = roster.ClockSeq(t)
+	}
+	if err != nil {
+		return 0, "", roster.Inputf("--as-of %q is not a counter, and %w", text, err)
+	}
+	return seq, roster.Clock, nil
 }
 
 // require fixes the ordering, or explains why it cannot be had.

@@ -19,6 +19,8 @@ const (
 )
 
 // The Parquet schemas. Ids fit int64; a digest is stored as its bit pattern.
+// Nullable columns are pointers: under the "optional" tag, parquet-go v0.32
+// writes some nulls as empty values.
 type (
 	snapshotRow struct {
 		Item    int64  `parquet:"item,snappy"`
@@ -30,19 +32,19 @@ type (
 		Digest  int64  `parquet:"digest"`
 	}
 	deltaRow struct {
-		Item    int64  `parquet:"item,snappy"`
-		Dim     string `parquet:"dim,dict"`
-		Cleared bool   `parquet:"cleared"`
-		Removed []byte `parquet:"removed,optional"`
-		Added   []byte `parquet:"added,optional"`
-		Count   int64  `parquet:"count,snappy"`
-		Digest  int64  `parquet:"digest"`
-		Lo      int64  `parquet:"lo"`
-		Hi      int64  `parquet:"hi"`
+		Item    int64   `parquet:"item,snappy"`
+		Dim     string  `parquet:"dim,dict"`
+		Cleared bool    `parquet:"cleared"`
+		Removed *[]byte `parquet:"removed"`
+		Added   *[]byte `parquet:"added"`
+		Count   int64   `parquet:"count,snappy"`
+		Digest  int64   `parquet:"digest"`
+		Lo      int64   `parquet:"lo"`
+		Hi      int64   `parquet:"hi"`
 	}
 	textRow struct {
-		ID   int64  `parquet:"id"`
-		Text string `parquet:"text,optional"`
+		ID   int64   `parquet:"id"`
+		Text *string `parquet:"text"`
 	}
 )
 

@@ -16,6 +16,13 @@ func keysOf(r *delta.Row) (first, last roster.Key) {
 	return roster.Key{Item: r.Item, Dim: r.Dim, Member: r.Lo}, roster.Key{Item: r.Item, Dim: r.Dim, Member: r.Hi}
 }
 
+func orNull[T string | []byte](value *T) *T {
+	if len(*value) == 0 {
+		return nil
+	}
+	return value
+}
+
 // snapshotWriter writes content, and totals it.
 type snapshotWriter struct {
 	fileWriter[snapshotRow]
@@ -76,7 +83,7 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		w.totals.add(change)
 		first, last := keysOf(r)
 		row := deltaRow{
-			int64(r.Item), r.Dim, r.Cleared, r.Removed, r.Added,
+			int64(r.Item), r.Dim, r.Cleared, orNull(&r.Removed), orNull(&r.Added),
 			int64(w.sum.Count), int64(w.sum.Digest), int64(r.Lo), int64(r.Hi),
 		}
 		if err := w.add(row, first, last, len(r.Removed)+len(r.Added)); err != nil {
@@ -131,5 +138,5 @@ type TextWriter struct{ files fileWriter[textRow] }
 // Put sets the text of an id. Empty text removes the entry.
 func (w *TextWriter) Put(id uint64, text []byte) error {
 	key := roster.Key{Item: id}
-	return w.files.add(textRow{int64(id), string(text)}, key, key, len(text)+1)
+	return w.files.add(textRow{int64(id), orNull(new(string(text)))}, key, key, len(text)+1)
 }

@@ -124,7 +124,7 @@ func ReadManifest(ctx context.Context, from objstore.Reader, version uint64) (*M
 			}
 		}
 		if version == 0 {
-			return nil, fmt.Errorf("%s: a first version is %w yet", from, ErrNoVersion)
+			return nil, fmt.Errorf("%s has no versions: the dataset is %w yet, or its name or folder is another", from, ErrNoVersion)
 		}
 	}
 	data, err := objstore.ReadAll(ctx, from, manifestPath(version))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
@@ -41,7 +42,7 @@ func (h *header) failAt(line uint64, cause error) error {
 func (h *header) measure(text []byte, line uint64, atEnd bool) (size int, innerLineEnds uint64, err error) {
 	whole, _, _ := lines.WholeLines(text, line, atEnd)
 	text = text[:whole]
-	s := splitter{separator: h.separator}
+	s := newSplitter(h.separator, h.quotes)
 	for size < len(text) {
 		// Lines with no quote are records as they stand.
 		quote := bytes.IndexByte(text[size:], '"')
@@ -53,12 +54,44 @@ func (h *header) measure(text []byte, line uint64, atEnd bool) (size int, innerL
 		if errors.Is(err, errOpenQuote) && !atEnd {
 			return size, innerLineEnds, nil
 		}
+		if err == nil && s.innerLineEnds > innerLineEnds && h.quotes == "" && h.swallowsRows(text[size:end]) {
+			err = errSwallowed
+		}
 		if err != nil {
 			return 0, 0, h.failAt(line+uint64(bytes.Count(text[:size], []byte{'\n'})), err)
 		}
 		size, innerLineEnds = end+1, s.innerLineEnds
 	}
 	return len(text), innerLineEnds, nil
+}
+
+var errSwallowed = errors.New("a quoted cell spans lines that look like rows; pass --quotes=text if quotes are plain text in this file, or --quotes=enclose if it is one cell")
+
+// swallowsRows reports whether, with quotes as text, a record's first line is a
+// whole row and a later one is like it.
+func (h *header) swallowsRows(record []byte) bool {
+	// shape has a bit for each field whose cell is a number; -1 if it is no row.
+	shape := func(line []byte) (numeric int) {
+		cells, _ := newSplitter(h.separator, adapter.QuotesAreText).cellsAt(line, 0)
+		if len(cells) != len(h.layout.Fields) {
+			return -1
+		}
+		for i, f := range h.layout.Fields {
+			if _, err := roster.ParseID([]byte(cells[i])); err == nil && f != adapter.Unmapped {
+				numeric |= 1 << f
+			}
+		}
+		return numeric
+	}
+	lines := bytes.Split(record, []byte{'\n'})
+	first := shape(lines[0])
+	return first >= 0 && slices.ContainsFunc(lines[1:], func(line []byte) bool { return shape(line) == first })
+}
+
+const byteOrderMark = "\ufeff"
+
+func (h *header) isRepeated(row []byte) bool {
+	return string(row) == string(h.text) || len(row) == len(byteOrderMark)+len(h.text) && string(row) == byteOrderMark+string(h.text)
 }
 
 func (h *header) decode(t *adapter.Table, line uint64, flush func() error) error {
@@ -70,7 +103,7 @@ func (h *header) decode(t *adapter.Table, line uint64, flush func() error) error
 			mapped, needed = append(mapped, f), i+1
 		}
 	}
-	s := splitter{separator: h.separator}
+	s := newSplitter(h.separator, h.quotes)
 	var row [adapter.NumFields + 1]adapter.Cell
 	for at := 0; at < len(text); line++ {
 		start, count, filled := at, 0, 0 // filled is the cells up to the last that is not empty
@@ -105,10 +138,12 @@ func (h *header) decode(t *adapter.Table, line uint64, flush func() error) error
 		place := adapter.Place{Line: line, Start: uint32(start), End: uint32(at - 1)}
 		line, s.innerLineEnds = line+s.innerLineEnds, 0
 		switch {
-		case filled == 0 || string(text[start:at-1]) == string(h.text):
+		case filled == 0 || h.isRepeated(text[start:at-1]):
 			t.Skipped++
 		case count < len(fields) && at > len(text):
 			return h.failAt(line, fmt.Errorf("the last line stops after %d of %d cells, so the file is truncated", count, len(fields)))
+		case at > len(text) && count == needed && text[len(text)-1] == h.separator:
+			return h.failAt(line, errors.New("the last line stops after a separator, so the file looks truncated; if it is whole, end the line"))
 		case count < needed || filled > len(fields):
 			t.Faults = append(t.Faults, adapter.Fault{Place: place, Cause: fmt.Sprintf("the row has %d cells, and the header %d", count, len(fields))})
 		default:

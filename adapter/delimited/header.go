@@ -3,6 +3,7 @@ package delimited
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
@@ -15,6 +16,7 @@ const headerLines = 100
 type header struct {
 	layout    *adapter.Layout
 	separator byte
+	quotes    adapter.Quotes
 	text      []byte // the header row itself, to know it if it recurs
 	size      int    // the bytes up to the first data row
 	above     uint64 // the title and blank rows before it
@@ -27,8 +29,11 @@ func separators(columns *adapter.Columns) []byte {
 	return []byte{'\t', 1, ',', ';', '|'} // those least likely to be data come first
 }
 
-func cellsAt(text []byte, at int, separator byte) (cells []string, end int) {
-	s := splitter{separator: separator}
+func newSplitter(separator byte, quotes adapter.Quotes) *splitter {
+	return &splitter{separator: separator, noQuotes: quotes == adapter.QuotesAreText}
+}
+
+func (s *splitter) cellsAt(text []byte, at int) (cells []string, end int) {
 	end, err := s.record(text, at, func(cell []byte) { cells = append(cells, string(cell)) })
 	if err != nil {
 		return nil, 0
@@ -43,11 +48,11 @@ func findHeader(source string, text []byte, columns *adapter.Columns) (header, e
 	best, at, above := 0, 0, uint64(0)
 	for line := range bytes.Lines(text) {
 		for _, separator := range separators(columns) {
-			cells, end := cellsAt(text, at, separator)
+			cells, end := newSplitter(separator, columns.Quotes).cellsAt(text, at)
 			layout, err := columns.Bind(source, cells)
 			if err == nil {
 				row := bytes.Clone(text[at:end])
-				return header{layout, separator, row, min(end+1, len(text)), above}, nil
+				return header{layout, separator, columns.Quotes, row, min(end+1, len(text)), above}, nil
 			}
 			if score := closeness(cells, columns); score > best {
 				best, failure = score, err
@@ -74,13 +79,14 @@ func closeness(cells []string, columns *adapter.Columns) (score int) {
 // givenHeader fits the names that the user gave to the first row.
 func givenHeader(source string, text []byte, columns *adapter.Columns) (h header, err error) {
 	names := columns.Header
+	h.quotes = columns.Quotes
 	first := len(text) - len(bytes.TrimLeft(text, " \r\n"))
 	var fitting []string
 	for _, separator := range separators(columns) {
-		cells, end := cellsAt(text, first, separator)
+		cells, end := newSplitter(separator, columns.Quotes).cellsAt(text, first)
 		if h.separator == 0 || len(fitting) != len(names) && (len(cells) == len(names) || len(cells) > len(fitting)) {
 			fitting, h.separator = cells, separator
-			if h.text = nil; slices.Equal(cells, names) {
+			if h.text = nil; slices.EqualFunc(cells, names, strings.EqualFold) {
 				h.text = bytes.Clone(text[first:end])
 			}
 		}

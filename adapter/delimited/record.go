@@ -14,6 +14,7 @@ var (
 // around a cell are dropped, and a quote inside a bare cell is plain text.
 type splitter struct {
 	separator byte
+	noQuotes  bool
 	// innerLineEnds counts the line ends met inside quotes.
 	innerLineEnds uint64
 }
@@ -25,7 +26,7 @@ func (s *splitter) cell(text []byte, at int) (value []byte, end int, err error) 
 	for start < len(text) && text[start] == ' ' && s.separator != ' ' {
 		start++
 	}
-	if start < len(text) && text[start] == '"' {
+	if start < len(text) && text[start] == '"' && !s.noQuotes {
 		if value, end, err = s.quoted(text, start+1); end > 0 || err != nil {
 			return value, end, err
 		}

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/roster/roster"
@@ -42,11 +44,35 @@ func (s *Source) Parts(ctx context.Context, yield func(*adapter.Part) error) err
 		}
 	}
 	for _, path := range paths {
-		if err := errors.Join(ctx.Err(), s.read(path, meter, yield)); err != nil {
+		if err := errors.Join(ctx.Err(), s.within(path).read(ctx, path, meter, yield)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+var hiveEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+
+// within returns the source with the columns that key=value folders in path
+// give. Hive, Spark and DuckDB leave those out of the files.
+func (s *Source) within(path string) *Source {
+	own, columns := *s, *s.Columns
+	own.Columns, columns.Partition = &columns, map[string]string{}
+	unescape := func(text string) string {
+		return hiveEscape.ReplaceAllStringFunc(text, func(escape string) string {
+			plain, _ := url.PathUnescape(escape) // the pattern admits only valid ones
+			return plain
+		})
+	}
+	for folder := range strings.SplitSeq(filepath.Dir(path), string(filepath.Separator)) {
+		if key, value, ok := strings.Cut(folder, "="); ok {
+			if value == "__HIVE_DEFAULT_PARTITION__" {
+				value = ""
+			}
+			columns.Partition[strings.ToLower(unescape(key))] = unescape(value)
+		}
+	}
+	return &own
 }
 
 // walk follows links, so that no file is passed over in silence.

@@ -120,11 +120,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"spaces":             swap(clean, ",", " , ", "\n", "\u00a0\n "),
 		"upper case":         strings.ToUpper(clean),
 		"empty rows":         "\n" + swap(clean, "\n", "\n\n,,,\n"),
-		"title":              "Coupons, by \"item\n\"Printed: 5\",,,\n\n" + clean,
-		"repeated header":    swap(clean, "2,21", "item,member,op,seq\n2,21"),
+		"title":              "[Report] Coupons, by \"item\n\"Printed: 5\",,,\n\n" + clean,
+		"repeated header":    swap(clean, "2,21", "\ufeffitem,member,op,seq\n2,21"),
 		"floats":             swap(clean, "20", "20.0", "21", "21.00"),
 		"trailing separator": swap(clean, "\n", ",\n"),
 		"other columns":      "note,seq,op,member,item\n\"a,\n\"\"b\"\"\",5,,9007199254740993,1\n5\" pipe,6,remove,20,2\n\"A\" grade,7,add,21,2\n",
+		"an address":         "item,member,op,seq,to\n1,9007199254740993,add,5,\"Flat 1\n1, High St, Town, Shire, UK\"\n2,20,remove,6,\n2,21,add,7,\n",
 		"gzip in two":        gzipped(clean[:25]) + gzipped(clean[25:]),
 		"zstd":               zstandard(clean),
 		"JSON Lines":         lines,
@@ -155,7 +156,9 @@ func TestBadRowsAreRejectedWithPlaceAndCause(t *testing.T) {
 			`{"item":1,"member":2,"members":[3],"seq":1}`: "twice", `{"item":01,"member":2,"seq":1}`: "not a valid JSON", `[1]`: "not a valid JSON",
 			`{"item":1,"member":2,"seq":1}{}`: "not a valid JSON", `{"item":1,"op":"replace","members":null,"seq":1}`: "missing",
 			`{"item":1,"member":2,"seq":1,"x":` + deep + "}": "nested deeper", `{"item":1,"seq":1,"members":[` + many + "]}": "limit of 1000000",
-			`{"item":1,"op":"set","attrs":{"status":"on"},"seq":1}`: "status",
+			`{"item":1,"op":"delete","dim":"geo","seq":1}`: "every dimension", `{"item":1,"member":2,"attrs":{},"seq":1}`: "takes no attributes",
+			`{"item":1,"op":"set","attrs":{},"members":[1],"seq":1}`: "only attributes",
+			`{"item":1,"op":"set","attrs":{"status":"on"},"seq":1}`:  "status",
 		},
 	} {
 		for row, cause := range rows {
@@ -171,18 +174,21 @@ func TestBadRowsAreRejectedWithPlaceAndCause(t *testing.T) {
 func TestFilesThatFail(t *testing.T) {
 	long := "item,member\n" + strings.Repeat("1,2\n", 300_000)
 	for want, text := range map[string]string{
-		`no column "member"; found "Item", "sku"`: "Title\nItem;sku\n1;2\n",
-		`no column "member"; found "item", "op"`:  "item,op,sku\n1,add,2\n",
-		`no column "item"; found "member", "id"`:  `{"id":1,"member":2}` + "\n",
-		`both "member" and "Members"`:             "item,member,Members\n1,2,3\n",
-		"stdin:3: a quote is never closed":        "item,member\n1,2\n\"3,4\n5,6\n",
-		"stdin:2: a quote that opens here":        "item,member,note\n1,2,\"a\n3,4,b\n5,6,\"c\"\n",
-		"stdin:3: the last line stops":            "item,member,op\n1,2,add\n3,4",
-		"stdin:2: the last line is cut short":     "{\"item\":1,\"member\":2}\n{\"item\":1,\"mem",
-		"stdin:300002: holds a NUL":               long + "\x00\x00",
-		"stdin:2: longer than the limit":          "item,member\n" + strings.Repeat("1", roster.MaxLineBytes+1) + "\n",
-		"not JSON Lines":                          "[\n {\n  \"item\": 1\n }\n]\n",
-		"workbook":                                "PK\x03\x04",
+		`no column "member"; found "Item", "sku"`:  "Title\nItem;sku\n1;2\n",
+		`no column "member"; found "item", "op"`:   "item,op,sku\n1,add,2\n",
+		`no column "item"; found "member", "id"`:   `{"id":1,"member":2}` + "\n",
+		`both "member" and "Members"`:              "item,member,Members\n1,2,3\n",
+		"stdin:3: a quote is never closed":         "item,member\n1,2\n\"3,4\n5,6\n",
+		"stdin:2: a quote that opens here":         "item,member,note\n1,2,\"a\n3,4,b\n5,6,\"c\"\n",
+		"stdin:3: the last line stops":             "item,member,op\n1,2,add\n3,4",
+		"stdin:2: the last line is cut short":      "{\"item\":1,\"member\":2}\n{\"item\":1,\"mem",
+		"stdin:300002: holds a NUL":                long + "\x00\x00",
+		"stdin:2: longer than the limit":           "item,member\n" + strings.Repeat("1", roster.MaxLineBytes+1) + "\n",
+		"not JSON Lines":                           "{\n  \"item\": 1\n}\n",
+		"a JSON array":                             "[\n{\"item\":1,\"member\":2},\n{\"item\":1,\"member\":3}\n]\n",
+		"stdin:3: the last line stops after a sep": "item,member,op\n1,2,add\n3,4,",
+		"stdin:2: a quoted cell spans":             "item\tmember\tnote\n1\t2\t\"big\n1\t3\tx\n1\t4\tTV 32\"\n",
+		"workbook":                                 "PK\x03\x04",
 	} {
 		if _, err := decodeText(t, text, nil, adapter.Rules{}); !errors.Is(err, roster.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -197,7 +203,7 @@ func TestFilesThatFail(t *testing.T) {
 	}
 }
 
-func TestLists(t *testing.T) {
+func TestListsAndQuotes(t *testing.T) {
 	strs := adapter.Rules{MemberType: roster.String}
 	for _, c := range []struct {
 		text    string
@@ -208,6 +214,9 @@ func TestLists(t *testing.T) {
 		{text: "item,members\n1,2|3\n1,\"4, 5\"\n1,[]\n1,6", want: "2 3 4 5 6"},
 		{text: "item,member\n1,\"[2, \"\"3\"\"]\"\n1,[4 5]\n", want: "2 3 4 5"},
 		{text: "item,members\n1,New York;007\n1,\"[\"\"a|b\"\"]\"\n", rules: strs, want: "New York 007 a|b"},
+		{text: "item\tmembers\n1\t['a', 'b;']\n1\t[c, d e]\n1\t{f,\"g h\"}\n", rules: strs, want: "a b; c d e f g h"},
+		{text: "item,member,note\n1,2,\"a\n1,3,b\"\n", columns: adapter.Columns{Quotes: adapter.QuotesAreText}, want: "2 3"},
+		{text: "item,member,note\n1,2,\"a\n1,3,b\"\n", columns: adapter.Columns{Quotes: adapter.QuotesEnclose}, want: "2"},
 		{text: "item,member\n1,[a]|b\n", rules: strs, want: "[a]|b"},
 		{text: "1\ta,b/c\n", columns: adapter.Columns{Header: []string{"item", "members"}, ListSeparator: "/"}, rules: strs, want: "a,b c"},
 	} {
@@ -236,7 +245,7 @@ func TestTextRoundTrip(t *testing.T) {
 		}
 		table.Flush()
 		for _, text := range []string{csvText.String(), jsonText.String()} {
-			if d, err := decodeText(t, text, nil, adapter.Rules{MemberType: roster.String}); err != nil || !slices.Equal(d.rows, want) {
+			if d, err := decodeText(t, text, &adapter.Columns{Quotes: adapter.QuotesEnclose}, adapter.Rules{MemberType: roster.String}); err != nil || !slices.Equal(d.rows, want) {
 				t.Fatalf("got %q, %v\nwant %q", d.rows, err, want)
 			}
 		}

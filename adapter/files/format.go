@@ -3,11 +3,13 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -26,13 +28,18 @@ const (
 	parquetMagic = "PAR1"
 	gzipMagic    = "\x1f\x8b"
 	zstdMagic    = "\x28\xb5\x2f\xfd"
-	zipMagic     = "PK\x03\x04"
 
 	readBytes = 64 << 10
 )
 
+var unsupported = map[string]string{
+	"PK\x03\x04": "a zip archive or a workbook", "\xd0\xcf\x11\xe0": "a workbook", "BZh91AY": "bzip2", "\xfd7zXZ": "xz", "Obj\x01": "Avro",
+}
+
+var jsonArray = regexp.MustCompile(`^\[\s*(\{|\]\s*$)`)
+
 // read picks the format by content, since names are often missing or wrong.
-func (s *Source) read(path string, meter *meter, yield func(*adapter.Part) error) error {
+func (s *Source) read(ctx context.Context, path string, meter *meter, yield func(*adapter.Part) error) error {
 	if path == Stdin {
 		return s.readStream("stdin", meter.reader(s.Stdin), yield)
 	}
@@ -45,6 +52,7 @@ func (s *Source) read(path string, meter *meter, yield func(*adapter.Part) error
 		return s.readParquet(path, file, meter, yield)
 	}
 	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // ends a read that waits on a pipe
 	return s.readStream(path, meter.reader(file), yield)
 }
 
@@ -82,16 +90,21 @@ func (s *Source) readStream(name string, in io.Reader, yield func(*adapter.Part)
 	if plain != nil {
 		buffered = bufio.NewReaderSize(stickyErrors(plain), readBytes)
 	}
-	switch {
-	case startsWith(buffered, zipMagic):
-		return roster.Inputf("%s is a zip archive or a workbook; unpack it, or save it as CSV", name)
-	case startsWith(buffered, parquetMagic):
+	if startsWith(buffered, parquetMagic) {
 		return s.spoolParquet(name, buffered, yield)
+	}
+	for magic, what := range unsupported {
+		if startsWith(buffered, magic) {
+			return roster.Inputf("%s is %s, which roster does not read; unpack it, or save it as CSV or Parquet", name, what)
+		}
 	}
 	text := bufio.NewReader(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
 	head, _ := text.Peek(text.Size()) // a failure recurs at the next read
 	head = bytes.TrimSpace(head)
-	if bytes.HasPrefix(head, []byte("{")) || bytes.HasPrefix(head, []byte("[")) && !strings.HasSuffix(extension, "sv") || extension == ".jsonl" || extension == ".ndjson" {
+	if jsonArray.Match(head) {
+		return roster.Inputf("%s is a JSON array, not JSON Lines; write one object on each line, as jq -c '.[]' does", name)
+	}
+	if bytes.HasPrefix(head, []byte("{")) && !strings.HasSuffix(extension, "sv") || extension == ".jsonl" || extension == ".ndjson" {
 		return jsonl.Split(name, text, s.Columns, yield)
 	}
 	return delimited.Split(name, text, s.Columns, yield)

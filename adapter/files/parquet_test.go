@@ -109,6 +109,19 @@ func TestParquetListsAcrossPagesAndGroups(t *testing.T) {
 	}
 }
 
+func TestParquetFooterThatUnderstatesRows(t *testing.T) {
+	type row struct{ Item, Member int64 }
+	file := parquetOf(t, make([]row, 300))
+	const threeHundred, fewer = "\x16\xd8\x04", "\x16\xc8\x04" // as Thrift writes the counts
+	for n := 1; n <= strings.Count(file, threeHundred); n++ {
+		parts := strings.SplitN(file, threeHundred, n+1)
+		damaged := strings.Join(parts[:n], threeHundred) + fewer + parts[n]
+		if d, err := decodeText(t, damaged, nil, adapter.Rules{}); !errors.Is(err, roster.ErrInput) {
+			t.Errorf("count %d: got %d rows, and %v", n, len(d.rows), err)
+		}
+	}
+}
+
 func TestParquetFromOtherWriters(t *testing.T) {
 	dir := shared.Path(t, "parquet")
 	read := func(file, column string, memberType roster.Type) (decoded, error) {

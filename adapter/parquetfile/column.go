@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -21,6 +22,7 @@ type column struct {
 	pages   parquet.Pages
 	convert converter
 
+	unread     int64 // values in the pages to come
 	page       parquet.Page
 	dictionary adapter.Column
 	plain      adapter.Column
@@ -30,13 +32,13 @@ type column struct {
 	definition []byte
 }
 
-// columns keeps cell buffers from one row group to the next.
+// columnPool keeps cell buffers from one row group to the next.
 var columnPool = sync.Pool{New: func() any { return new(column) }}
 
-func openColumn(l leaf, pages parquet.Pages, convert converter) *column {
+func openColumn(l leaf, chunk parquet.ColumnChunk, convert converter) *column {
 	c := columnPool.Get().(*column)
 	c.dictionary.Reset()
-	*c = column{leaf: l, pages: pages, convert: convert, dictionary: c.dictionary, plain: c.plain}
+	*c = column{leaf: l, pages: chunk.Pages(), unread: chunk.NumValues(), convert: convert, dictionary: c.dictionary, plain: c.plain}
 	return c
 }
 
@@ -49,10 +51,14 @@ func (c *column) close() {
 // fill reads pages until there is a cell ahead.
 func (c *column) fill() error {
 	for len(c.ahead) == 0 {
-		page, err := c.pages.ReadPage()
+		page, err := c.readPage()
 		if err != nil {
 			return err
 		}
+		if page == nil {
+			continue
+		}
+		c.unread -= page.NumValues()
 		parquet.Release(c.page)
 		c.page, c.repetition, c.definition = page, page.RepetitionLevels(), page.DefinitionLevels()
 		c.plain.Reset()
@@ -71,6 +77,26 @@ func (c *column) fill() error {
 		}
 		c.spreadNulls(int(page.NumValues()))
 		c.ahead = c.plain.Cells
+	}
+	return nil
+}
+
+// readPage returns nil for a page that makes parquet-go panic. It does so on the
+// empty pages that pyarrow can leave in a list column. Had the page values, they
+// are missed when the column's are counted.
+func (c *column) readPage() (page parquet.Page, err error) {
+	defer func() {
+		if cause := recover(); cause != nil && c.leaf.listLevel == 0 {
+			panic(cause)
+		}
+	}()
+	return c.pages.ReadPage()
+}
+
+// checkEnd checks, after the last row, that all the stated values were taken.
+func (c *column) checkEnd() error {
+	if c.unread != 0 || len(c.ahead) > 0 {
+		return fmt.Errorf("column %s does not have the number of values that the footer states", c.leaf.name)
 	}
 	return nil
 }

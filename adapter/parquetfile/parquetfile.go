@@ -2,7 +2,7 @@
 package parquetfile
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -38,7 +38,10 @@ func Split(source string, in io.ReaderAt, size int64, done func(), columns *adap
 	var file *parquet.File
 	err := guard(source, func() (err error) {
 		file, err = parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-		return err
+		if err != nil {
+			return err
+		}
+		return checkRowCount(file)
 	})
 	if err != nil {
 		return err
@@ -64,6 +67,17 @@ func Split(source string, in io.ReaderAt, size int64, done func(), columns *adap
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func checkRowCount(file *parquet.File) error {
+	var rows int64
+	for _, group := range file.RowGroups() {
+		rows += max(0, group.NumRows())
+	}
+	if rows != file.NumRows() {
+		return fmt.Errorf("its row groups have %d rows, but its footer states %d", rows, file.NumRows())
 	}
 	return nil
 }
@@ -143,7 +157,7 @@ func openGroup(rows parquet.RowGroup, leaves []leaf, layout *adapter.Layout, col
 		if f == adapter.Unmapped {
 			continue
 		}
-		c := openColumn(leaves[i], rows.ColumnChunks()[leaves[i].Index()].Pages(), converterFor(leaves[i].Type(), f, columns.Zone))
+		c := openColumn(leaves[i], rows.ColumnChunks()[leaves[i].Index()], converterFor(leaves[i].Type(), f, columns.Zone))
 		if c.leaf.listLevel > 0 {
 			g.list = c
 		} else {
@@ -153,11 +167,13 @@ func openGroup(rows parquet.RowGroup, leaves []leaf, layout *adapter.Layout, col
 	return g
 }
 
+func (g *group) columns() []*column {
+	return slices.DeleteFunc(append(g.flat[:], g.list), func(c *column) bool { return c == nil })
+}
+
 func (g *group) close() {
-	for _, c := range append(g.flat[:], g.list) {
-		if c != nil {
-			c.close()
-		}
+	for _, c := range g.columns() {
+		c.close()
 	}
 }
 
@@ -170,6 +186,11 @@ func (g *group) decode(t *adapter.Table, line, rows uint64, flush func() error) 
 			for i := range t.Places {
 				t.Places[i] = adapter.Place{Line: line}
 				line++
+			}
+			if line == end {
+				for _, c := range g.columns() {
+					err = cmp.Or(err, c.checkEnd())
+				}
 			}
 			return err
 		})
@@ -188,7 +209,7 @@ func (g *group) read(t *adapter.Table, n int) (int, error) {
 	for _, c := range g.flat {
 		if c != nil {
 			if err := c.fill(); err != nil {
-				return 0, errors.Join(errors.New("column "+c.leaf.name+" cannot be read to its end"), err)
+				return 0, fmt.Errorf("column %s: %w", c.leaf.name, err)
 			}
 			n = min(n, len(c.ahead))
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -106,5 +107,21 @@ func TestKilledLoads(t *testing.T) {
 		if output(t, data, "load", inputs[1]); digest(t, data) != after {
 			t.Fatalf("killed after %v: loading again gave another result", delay)
 		}
+	}
+}
+
+func TestRejectsPipeIntoALoad(t *testing.T) {
+	data := t.TempDir()
+	load := roster(t, data, "load", "-")
+	load.Stdin = strings.NewReader("item,member\n1,1\n" + strings.Repeat("2,9e+05\n", 5000))
+	if err := load.Run(); load.ProcessState.ExitCode() != 3 {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	pipe := exec.CommandContext(ctx, "sh", "-c", `roster rejects --data "$0" | sed 's/.*/2,900000/' | roster load - --columns item,member --data "$0"`, data)
+	pipe.WaitDelay = time.Second
+	if out, err := pipe.CombinedOutput(); err != nil || output(t, data, "get", "2") != "900000\n" {
+		t.Fatalf("%v\n%s", err, out)
 	}
 }

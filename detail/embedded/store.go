@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -168,7 +169,8 @@ func (s *Store) describe(err error) error {
 	case err == nil:
 		return nil
 	case pebble.IsCorruptionError(err):
-		return roster.Corruptf("store %s is damaged: %w", s.dir, err)
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return roster.Corruptf("store %s is damaged: %s", s.dir, cause)
 	}
 	return fmt.Errorf("store %s: %w", s.dir, err)
 }

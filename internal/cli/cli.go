@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/internal/config"
@@ -66,9 +67,12 @@ func Main() int {
 		return int(status)
 	}
 	if ctx.Err() != nil {
-		fmt.Fprintln(a.stderr, "roster: interrupted")
+		err = errors.New("interrupted; the last published version is whole, and the command is safe to run again")
 	}
 	fmt.Fprintln(a.stderr, "roster:", printable(err.Error()))
+	if errors.Is(err, roster.ErrCorrupt) {
+		fmt.Fprintln(a.stderr, `Damaged published files are mended by "roster rebuild". A damaged store must be restored, or deleted and loaded again with --force.`)
+	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", verb.CommandPath())
 		return statusUsage

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,12 +20,12 @@ import (
 )
 
 type loadFlags struct {
-	columns              adapter.Columns
-	members, separator   string
-	constants            []string
-	itemType, memberType string
-	asOf, replace        string
-	force                bool
+	columns               adapter.Columns
+	members, separator    string
+	constants             []string
+	itemType, memberType  string
+	asOf, replace, quotes string
+	force                 bool
 }
 
 func (a *app) load() *cobra.Command {
@@ -56,13 +58,16 @@ Name a column "-" to leave it unread.`,
 	flags.StringVar(&f.columns.ListSeparator, "list-separator", "", "`text` between the members of a list (default any of , ; |)")
 	flags.StringSliceVar(&f.columns.Header, "columns", nil, "`names` of the columns of a file with no header row")
 	flags.StringVar(&f.separator, "separator", "", "`character` between cells, or \"tab\" (default: found from the header)")
+	flags.StringVar(&f.quotes, "quotes", "", "whether quotes enclose cells or are plain text (`enclose|text`)")
 	flags.StringArrayVar(&f.constants, "const", nil, "`field=value` for every row: item, member, dim or op")
 	flags.StringVar(&f.itemType, "item-type", "", "`type` of items, int or string; the first load fixes it")
 	flags.StringVar(&f.memberType, "member-type", "", "`type` of members, int or string; fixed per dimension")
 	flags.StringVar(&f.asOf, "as-of", "", "`order` of rows with no seq or time, and of --replace: a time or a counter (default now)")
 	flags.StringVar(&f.replace, "replace", "", "make the input the whole truth for its items, or for all (`items|all`)")
 	flags.BoolVar(&f.force, "force", false, "publish over another store's files; let an empty input replace all")
-	for flag, values := range map[string][]string{"replace": {"items", "all"}, "item-type": {"int", "string"}, "member-type": {"int", "string"}} {
+	for flag, values := range map[string][]string{
+		"replace": {"items", "all"}, "quotes": {"enclose", "text"}, "item-type": {"int", "string"}, "member-type": {"int", "string"},
+	} {
 		must(verb.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}
 	return verb
@@ -74,7 +79,12 @@ func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
 		return err
 	}
 	f.columns.Zone = a.settings.Zone.Location
-	source := files.Source{Paths: paths, Columns: &f.columns, Stdin: a.stdin, Progress: a.progress.phase("loading")}
+	stdin := bufio.NewReader(a.stdin)
+	if slices.Contains(paths, files.Stdin) {
+		// What feeds the pipe may be a verb that needs the store first.
+		_, _ = stdin.Peek(1) // a failure recurs at the next read
+	}
+	source := files.Source{Paths: paths, Columns: &f.columns, Stdin: stdin, Progress: a.progress.phase("loading")}
 	req.Source, req.Names = source.Parts, sourceNames(paths)
 	return a.withStore(ctx, dataset.OpenOrCreate, f.force, func(d *dataset.Dataset) error {
 		summary, result, err := d.Load(ctx, req)
@@ -116,13 +126,13 @@ func (a *app) warn(s ingest.Summary) {
 		fmt.Fprintf(a.stderr, "and %s more; \"roster rejects --load %d\" lists all\n", comma(more), s.Load)
 	}
 	if s.Rejected > 0 && s.Landed == 0 && s.Rejects[0].Cause == roster.ErrNotNumeric.Error() {
-		fmt.Fprintln(a.stderr, "No row landed. If the ids are strings, pass --item-type string or --member-type string.")
+		fmt.Fprintln(a.stderr, "No row landed. If items or members are strings, pass --item-type string or --member-type string.")
 	}
 	if s.OutrankedBy != "" {
-		fmt.Fprintf(a.stderr, "The dataset has events up to %s, later than this input, and --replace left those in force. To override them, give a later --as-of.\n", s.OutrankedBy)
+		fmt.Fprintf(a.stderr, "The dataset has events up to %s, which outrank this input and stay in force. To override them, give a later --as-of.\n", s.OutrankedBy)
 	}
 	if s.ReplaceSkipped {
-		fmt.Fprintln(a.stderr, "Since rows were rejected, --replace removed nothing. Correct them and load again.")
+		fmt.Fprintln(a.stderr, "Since rows were rejected, --replace removed nothing for being absent from the input. Correct them and load again.")
 	}
 }
 
@@ -133,8 +143,12 @@ func (f *loadFlags) request(rules adapter.Rules) (req ingest.Request, err error)
 		choose(&req.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
 		choose(&itemType, "item-type", f.itemType, roster.Int, roster.String),
 		choose(&req.Rules.MemberType, "member-type", f.memberType, roster.Int, roster.String),
+		choose(&f.columns.Quotes, "quotes", f.quotes, adapter.QuotesEnclose, adapter.QuotesAreText),
 		f.finishColumns(),
 	)
+	if _, _, asOfErr := ingest.ParseAsOf(f.asOf, nil); f.asOf != "" && asOfErr != nil {
+		err = usageError{asOfErr}
+	}
 	if err == nil {
 		req.Rules.Schema, err = rules.Schema.Extend(roster.Schema{Items: itemType})
 	}
@@ -177,6 +191,9 @@ func (f *loadFlags) finishColumns() error {
 			return usagef("--const takes item, member, dim or op with a value, in place of its column; not %q", constant)
 		}
 		c.Constants[field] = value
+	}
+	if _, err := roster.ParseOp([]byte(c.Constants[adapter.Op])); err != nil {
+		return usagef("--const op is %w", err)
 	}
 	return nil
 }

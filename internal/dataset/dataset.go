@@ -25,6 +25,9 @@ import (
 // ErrNoStore means that nothing was ever loaded into the dataset here.
 var ErrNoStore = errors.New("no store")
 
+// ErrBusy means that another process has the store.
+var ErrBusy = errors.New("the store is in use")
+
 // Place is where a dataset lives.
 type Place struct {
 	Data   string
@@ -43,6 +46,8 @@ func (p Place) storeDir() string { return filepath.Join(p.Data, "store", p.Name)
 type Options struct {
 	Store  embedded.Options
 	Export export.Options
+
+	noWait bool
 }
 
 // Dataset is an open dataset. It has the store to itself until Close.
@@ -63,6 +68,12 @@ func Open(ctx context.Context, p Place, options Options) (*Dataset, error) {
 	return OpenOrCreate(ctx, p, options)
 }
 
+// OpenUnlessBusy is Open, but does not wait for another process.
+func OpenUnlessBusy(ctx context.Context, p Place, options Options) (*Dataset, error) {
+	options.noWait = true
+	return Open(ctx, p, options)
+}
+
 // OpenOrCreate opens a dataset, waiting for any other process that has it.
 func OpenOrCreate(ctx context.Context, p Place, options Options) (*Dataset, error) {
 	d := &Dataset{Out: p.Out(), log: cmp.Or(options.Export.Log, slog.New(slog.DiscardHandler))}
@@ -73,6 +84,9 @@ func OpenOrCreate(ctx context.Context, p Place, options Options) (*Dataset, erro
 	d.lock = flock.New(filepath.Join(locks, p.Name))
 	locked, err := d.lock.TryLock()
 	if err == nil && !locked {
+		if options.noWait {
+			return nil, ErrBusy
+		}
 		d.log.Info("waiting for another roster process to finish", "dataset", p.Name)
 		_, err = d.lock.TryLockContext(ctx, 20*time.Millisecond)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -32,7 +33,7 @@ func (e Event) op() string {
 }
 
 // Write saves events in the format that path's extension names: .parquet, .csv
-// or .jsonl.
+// or .jsonl. Under .strings.csv, ids are spelt as strings.
 func Write(path string, events iter.Seq[Event]) error {
 	file, err := os.Create(path)
 	if err != nil {
@@ -43,7 +44,11 @@ func Write(path string, events iter.Seq[Event]) error {
 	case ".parquet":
 		err = writeParquet(out, events)
 	case ".csv":
-		err = writeText(out, events, "item,member,op,seq\n", [5]string{"", ",", ",", ",", "\n"})
+		around := [5]string{"", ",", ",", ",", "\n"}
+		if strings.HasSuffix(path, ".strings.csv") {
+			around[0], around[1] = "coupon-", ",sku-"
+		}
+		err = writeText(out, events, "item,member,op,seq\n", around)
 	case ".jsonl":
 		err = writeText(out, events, "", [5]string{`{"item":`, `,"member":`, `,"op":"`, `","seq":`, "}\n"})
 	default:
