@@ -64,7 +64,7 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, all boo
 		rows = a.merge()
 	}
 	f := floors{a.open(runs.all, dimFloors, deletes), runs.catalog.Floors[members.Dim]}
-	a.members = slices.Grow(a.members, 2*len(rows))
+	a.members = room(a.members, 2*len(rows))
 	eachItem(rows, a.covered, func(item uint64, own []row, covered bool) {
 		g := detail.Group{Item: item, Dim: members.Dim, Whole: all || covered}
 		floor := f.of(item)

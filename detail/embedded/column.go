@@ -3,7 +3,6 @@ package embedded
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // columnPadding follows the last column of a block, so that decoders may load
@@ -25,7 +24,7 @@ func appendPacked(dst []byte, values []uint64) []byte {
 		return dst
 	}
 	size := packedBytes(len(values), width)
-	dst = slices.Grow(dst, size+columnPadding)
+	dst = room(dst, size+columnPadding)
 	out := dst[len(dst) : len(dst)+size+columnPadding]
 	packBits(out, values, uint64(lo), width)
 	return dst[:len(dst)+size]
@@ -81,9 +80,9 @@ func (c *packedColumn) at(i int) uint64 {
 // bytes. It suits gaps, of which a few are far larger than the rest.
 func appendSized(dst []byte, values []uint64) []byte {
 	at := (len(values) + 1) / 2
-	room := at + 8*len(values) + columnPadding
-	dst = slices.Grow(dst, room)
-	out := dst[len(dst) : len(dst)+room]
+	most := at + 8*len(values) + columnPadding
+	dst = room(dst, most)
+	out := dst[len(dst) : len(dst)+most]
 	clear(out[:at])
 	for i, v := range values {
 		size := (bits.Len64(v) + 7) >> 3

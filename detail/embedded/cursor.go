@@ -96,7 +96,7 @@ func (c *cursor) seek(key pair) bool {
 func (c *cursor) appendRange(dst []row, r keyRange) []row {
 	for from := r.from; from.less(r.to) && c.seek(from); {
 		last := c.ahead[len(c.ahead)-1].pair
-		if !last.less(r.to) {
+		if dst = room(dst, len(c.ahead)); !last.less(r.to) {
 			return append(dst, c.ahead[:countBelow(c.ahead, r.to)]...)
 		}
 		dst, from = append(dst, c.ahead...), last.next()

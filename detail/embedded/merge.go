@@ -22,7 +22,7 @@ func (m *merger) merge() []row {
 	if len(m.ends) <= 1 {
 		return m.rows
 	}
-	m.spare = slices.Grow(m.spare[:0], len(m.rows))[:len(m.rows)]
+	m.spare = room(m.spare[:0], len(m.rows))[:len(m.rows)]
 	m.mergeInto(0, m.ends, true)
 	m.rows = resolve(m.rows)
 	m.ends = append(m.ends[:0], len(m.rows))

@@ -35,7 +35,7 @@ func (s *spill) put(t table, last pair, block []byte) error {
 		s.listed = append(s.listed, t)
 	}
 	s.index[t] = append(s.index[t], spilledBlock{last, s.bytes(), len(block)})
-	if s.tail = append(s.tail, block...); len(s.tail) < spillBuffer {
+	if s.tail = append(room(s.tail, len(block)), block...); len(s.tail) < spillBuffer {
 		return nil
 	}
 	return s.flush()

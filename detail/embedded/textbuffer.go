@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"bytes"
-	"slices"
 )
 
 const recentBits = 15
@@ -33,14 +32,14 @@ func (b *textBuffer) add(e entry) int {
 		}
 		*slot = uint32(len(b.rows) + 1)
 	}
-	b.rows = append(b.rows, row{pair{e.id, uint64(len(b.arena))}, e.order})
-	b.arena = append(le.AppendUint32(b.arena, uint32(len(e.text))), e.text...)
+	b.rows = append(room(b.rows, 1), row{pair{e.id, uint64(len(b.arena))}, e.order})
+	b.arena = append(le.AppendUint32(room(b.arena, 4+len(e.text)), uint32(len(e.text))), e.text...)
 	return rowBytes + 4 + len(e.text)
 }
 
 // spill writes the winner of each id, and empties the buffer.
 func (b *textBuffer) spill(out sink, t table, sorter *radixSorter, spare *[]row) (err error) {
-	*spare = slices.Grow((*spare)[:0], len(b.rows))
+	*spare = room((*spare)[:0], len(b.rows))
 	sorter.sort(b.rows, (*spare)[:len(b.rows)])
 	texts := textWriter{out: out, table: t}
 	for rest := b.rows; len(rest) > 0; {

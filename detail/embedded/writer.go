@@ -69,7 +69,13 @@ func (w *writer) maxRows() int { return w.memory / (2 * rowBytes) }
 
 // spillRows grows with the load: a small one is cheaper to merge than to find
 // memory for.
-func (w *writer) spillRows() int { return min(w.maxRows(), max(firstSpillRows, w.spilledRows/2)) }
+func (w *writer) spillRows() int {
+	rows := firstSpillRows
+	for 16*rows <= w.spilledRows {
+		rows *= 4
+	}
+	return min(rows, w.maxRows())
+}
 
 func (w *writer) indexOf(t table) uint16 {
 	i, ok := w.tableIndex[t]
@@ -90,10 +96,10 @@ func (w *writer) addMembers(b *roster.Batch) {
 		indexes[i] = w.indexOf(table{dim, memberKind})
 	}
 	start, n := len(w.rows), len(b.Item)
-	if start > 0 && cap(w.rows) < w.maxRows() { // a large load; make touches no page before it is used
-		w.rows, w.tableOf = append(make([]row, 0, w.maxRows()), w.rows...), append(make([]uint16, 0, w.maxRows()), w.tableOf...)
+	if want := w.spillRows(); start > 0 && cap(w.rows) < want { // not a tiny load
+		w.rows = append(make([]row, 0, want), w.rows...)
 	}
-	w.rows, w.tableOf = slices.Grow(w.rows, n)[:start+n], slices.Grow(w.tableOf, n)[:start+n]
+	w.rows, w.tableOf = room(w.rows, n)[:start+n], room(w.tableOf, n)[:start+n]
 	rows, tableOf := w.rows[start:], w.tableOf[start:]
 	for i := range rows {
 		rows[i] = row{pair{b.Item[i], b.Member[i]}, roster.Order{Seq: b.Seq[i], Tie: b.Tie[i]}}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
@@ -67,12 +68,12 @@ func Read(path string) (Config, error) {
 
 var (
 	unknownKey  = regexp.MustCompile(`field (.+) not found in type \S+`)
-	datasetName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+	datasetName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 )
 
 // CheckName reports why name cannot be a dataset's. It becomes a folder's name.
 func CheckName(name string) error {
-	if !datasetName.MatchString(name) {
+	if !datasetName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return fmt.Errorf("the dataset name %q must be 1 to 64 letters, digits and _ . - and start with a letter or digit", name)
 	}
 	return nil
