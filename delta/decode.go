@@ -31,6 +31,7 @@ func walk(data []byte, visit func(c packed) bool) error {
 		return errBitmap
 	}
 	buckets, data := le.Uint64(data), data[8:]
+	var nextKey uint64 // containers ascend
 	for ; buckets > 0; buckets-- {
 		if len(data) < 12 {
 			return errBitmap
@@ -59,9 +60,10 @@ func walk(data []byte, visit func(c packed) bool) error {
 			if c.isRuns = runFlags != nil && runFlags[i/8]>>(i%8)&1 == 1; c.isRuns && len(data) >= 2 {
 				size, data = 4*int(le.Uint16(data)), data[2:]
 			}
-			if len(data) < size {
+			if len(data) < size || c.base>>16 < nextKey {
 				return errBitmap
 			}
+			nextKey = c.base>>16 + 1
 			c.body, data = data[:size], data[size:]
 			if !visit(c) {
 				return nil
