@@ -52,8 +52,10 @@ func (c *Column) Text(text []byte) Cell {
 
 // Parse is Text, but gives a number for text that the number would print as.
 func (c *Column) Parse(text []byte) Cell {
-	if number, n := LeadingNumber(text); n > 0 && n == len(text) {
-		return number
+	if len(text) > 0 && text[0] <= '9' {
+		if number, n := LeadingNumber(text); n == len(text) {
+			return number
+		}
 	}
 	return c.Text(text)
 }
@@ -108,28 +110,36 @@ func (t *Table) Full() bool {
 	return max(len(t.Places), len(t.Columns[Member].Cells), len(t.Faults)) >= TableCells
 }
 
-var powersOfTen = [9]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+var powersOfTen = [8]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 // LeadingNumber reads the digits that text begins with, eight at a time. n is 0
 // unless they are a number up to roster.MaxID with no leading zero.
 func LeadingNumber(text []byte) (number uint64, n int) {
-	for count := 8; count == 8 && n < 20; n += count {
-		var word uint64
-		if len(text)-n >= 8 {
-			word = binary.LittleEndian.Uint64(text[n:])
-		} else {
-			var padded [8]byte
-			copy(padded[:], text[n:])
-			word = binary.LittleEndian.Uint64(padded[:])
+	// Branching on a full word lets the next load start before this one is counted.
+	for {
+		if len(text)-n < 8 {
+			for ; n < len(text) && text[n]-'0' <= 9; n++ {
+				number = number*10 + uint64(text[n]-'0')
+			}
+			break
 		}
-		word ^= 0x3030303030303030
-		count = bits.TrailingZeros64((word|(word+0x7676767676767676))&0x8080808080808080) >> 3
-		word <<= 64 - 8*count
-		word = (word * 2561 >> 8 & 0x00ff00ff00ff00ff) * 6553601 >> 16 & 0x0000ffff0000ffff
-		number = number*powersOfTen[count] + word*42949672960001>>32
+		word := binary.LittleEndian.Uint64(text[n:]) ^ 0x3030303030303030
+		notDigits := (word | (word + 0x7676767676767676)) & 0x8080808080808080
+		if notDigits != 0 || n > 19 {
+			count := bits.TrailingZeros64(notDigits) >> 3 & 7
+			number, n = number*powersOfTen[count]+eightDigits(word<<8<<((56-8*count)&63)), n+count
+			break
+		}
+		number, n = number*1e8+eightDigits(word), n+8
 	}
 	if n > 19 || number > roster.MaxID || n > 1 && text[0] == '0' {
 		return 0, 0
 	}
 	return number, n
+}
+
+// eightDigits reads digit values, one a byte, the first in the lowest.
+func eightDigits(word uint64) uint64 {
+	word = (word * 2561 >> 8 & 0x00ff00ff00ff00ff) * 6553601 >> 16 & 0x0000ffff0000ffff
+	return word * 42949672960001 >> 32
 }

@@ -9,13 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/bigitem"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
@@ -26,7 +26,7 @@ var ErrForeignStore = errors.New("published from another store, or a later state
 
 // Options tune an exporter. The zero value has working defaults.
 type Options struct {
-	Workers int            // default: one per core
+	Workers int            // default: one per core, up to eight
 	Limits  bigitem.Limits // default: bigitem.DefaultLimits
 	Release release.Options
 	// Force allows publishing over files that came from another store.
@@ -56,7 +56,7 @@ type Result struct {
 
 // New returns an exporter from store to out.
 func New(store detail.Store, out objstore.Store, options Options) *Exporter {
-	options.Workers = cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
+	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
 	options.Release.Workers = cmp.Or(options.Release.Workers, options.Workers)
 	options.Limits = cmp.Or(options.Limits, bigitem.DefaultLimits())
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
@@ -20,12 +19,8 @@ import (
 	"github.com/roster/roster/internal/pipeline"
 )
 
-const (
-	// maxWorkers keeps each worker's share of the sort memory useful.
-	maxWorkers = 8
-	// shownRejects is how many rejected rows a summary spells out.
-	shownRejects = 10
-)
+// shownRejects is how many rejected rows a summary spells out.
+const shownRejects = 10
 
 // Request describes a load. Only Source is required.
 type Request struct {
@@ -60,7 +55,7 @@ type Summary struct {
 // Load lands a source. After an error nothing has landed.
 func Load(ctx context.Context, store detail.Store, req Request) (Summary, error) {
 	req.Columns = cmp.Or(req.Columns, &adapter.Columns{})
-	req.Workers = cmp.Or(req.Workers, min(runtime.GOMAXPROCS(0), maxWorkers))
+	req.Workers = cmp.Or(req.Workers, pipeline.DefaultWorkers())
 	if req.Now == nil {
 		req.Now = time.Now
 	}

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
+	"github.com/roster/roster/internal/pipeline"
 	"github.com/roster/roster/objstore"
 )
 
@@ -27,7 +27,7 @@ type Options struct {
 	FileBytes  int // after which a file ends; default 16 MiB
 	RowMembers int // see delta.Rows
 	MaxChain   int // the most versions' deltas that a reader applies; default 16
-	Workers    int // for compaction; default one per core
+	Workers    int // for compaction; default one per core, up to eight
 }
 
 // Draft is a version being written. Nothing refers to its files until Commit.
@@ -57,7 +57,7 @@ type Draft struct {
 func NewDraft(ctx context.Context, out objstore.Store, shelf *Shelf, base *Manifest, head Manifest, options Options) *Draft {
 	options.FileBytes = cmp.Or(options.FileBytes, 16<<20)
 	options.MaxChain = cmp.Or(options.MaxChain, 16)
-	options.Workers = cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
+	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
 	base = cmp.Or(base, &Manifest{})
 	head.Format, head.Base = Format, base.Checksum
 	d := &Draft{

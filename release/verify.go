@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/roster/roster"
@@ -15,7 +14,7 @@ import (
 // CheckFiles opens files in parallel, and returns the failure of each that has one.
 func (s *Shelf) CheckFiles(ctx context.Context, files []File) (failures []error) {
 	err := pipeline.Job[struct{}, error]{
-		Tasks: len(files), Workers: runtime.GOMAXPROCS(0),
+		Tasks: len(files), Workers: pipeline.DefaultWorkers(),
 		Work: func(ctx context.Context, task int, _ *struct{}, failure *error) error {
 			*failure = s.Open(ctx, files[task])
 			return nil

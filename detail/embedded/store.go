@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,13 +21,14 @@ import (
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
 )
 
 // Options tune a store. The zero value has working defaults.
 type Options struct {
 	// SortMemory is the bytes that one load may sort and merge in. Default 256 MiB.
 	SortMemory int
-	// Workers is the goroutines that merge. Default: one per core.
+	// Workers is the goroutines that merge. Default: one per core, up to eight.
 	Workers int
 	// FS is the file system. Default: the operating system's.
 	FS vfs.FS
@@ -66,7 +66,7 @@ var _ detail.Store = (*Store)(nil)
 // Open opens the store in dir, creating it if it is absent.
 func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	options.SortMemory = cmp.Or(options.SortMemory, 256<<20)
-	options.Workers = cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
+	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
 	options.FS = cmp.Or(options.FS, vfs.Default)
 	if options.Halt == nil {
 		options.Halt = func(err error) { panic(err) }

@@ -4,11 +4,16 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
 	"github.com/panjf2000/ants/v2"
 )
+
+// DefaultWorkers is one per core, up to eight. More would each add memory, and
+// wait for the one goroutine that takes their results.
+func DefaultWorkers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // Job is tasks 0 to Tasks-1. W is a worker's scratch space and R a task's
 // result; both are reused, so memory follows Workers and not Tasks.
