@@ -218,7 +218,7 @@ func (m *Mapper) checkUnused(row int) error {
 	refuse := func(f Field, advice string, cells ...Cell) error {
 		for _, cell := range cells {
 			text := bytes.TrimSpace(m.table.Columns[f].Bytes(cell))
-			if len(text) > 0 && m.layout.Constants[f] == nil && (f != Dim || string(text) != roster.DefaultDim) {
+			if len(text) > 0 && m.columns.Constants[f] == "" && (f != Dim || string(text) != roster.DefaultDim) {
 				return m.bad(f, cell, fmt.Errorf("given with op %s, %s", op, advice))
 			}
 		}
