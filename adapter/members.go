@@ -54,9 +54,10 @@ func (m *Mapper) splitList(text []byte, d *dimension) (cells []Cell, err error) 
 		return cells, nil
 	}
 	separators := ",;|"
-	closer, bracketed := map[byte]byte{'[': ']', '{': '}'}[text[0]]
+	bracket := strings.IndexByte("[{", text[0])
+	bracketed := bracket >= 0
 	if bracketed {
-		if text[len(text)-1] != closer {
+		if text[len(text)-1] != "]}"[bracket] {
 			return nil, errors.New("a list that lacks its closing bracket")
 		}
 		if text = text[1 : len(text)-1]; d.isString {

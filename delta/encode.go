@@ -7,8 +7,8 @@ import (
 
 // The wire form is portable 64-bit Roaring (RoaringFormatSpec). It is written
 // and read straight from sorted slices: most items are tiny, and building a
-// bitmap object for each costs many times more
-// (BenchmarkEncode). Tests hold both directions against the roaring64 library.
+// bitmap object for each costs many times more (BenchmarkEncode). Tests hold
+// both directions against the roaring64 library.
 const (
 	cookieNoRuns    = 12346
 	cookieRuns      = 12347

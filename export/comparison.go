@@ -115,8 +115,10 @@ func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bo
 	return answer.(func() (bool, error))()
 }
 
+func (c *comparison) baseOrEmpty() *release.Manifest { return cmp.Or(c.base, &release.Manifest{}) }
+
 func (c *comparison) compareAttrs(ctx context.Context, out sink) error {
-	published := c.shelf.Texts(ctx, cmp.Or(c.base, &release.Manifest{}).Attrs.Files)
+	published := c.shelf.Texts(ctx, c.baseOrEmpty().Attrs.Files)
 	var next uint64
 	dropUpTo := func(item uint64) error { // attributes that only the files hold
 		if !c.selection.All {
@@ -153,7 +155,7 @@ func (c *comparison) compareNames(ctx context.Context, out sink) error {
 	c.schema = state.Schema
 	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads)}
 	for _, dim := range c.schema.NameSpaces() {
-		published := c.shelf.Texts(ctx, cmp.Or(c.base, &release.Manifest{}).Names[dim].Files)
+		published := c.shelf.Texts(ctx, c.baseOrEmpty().Names[dim].Files)
 		put := func(id uint64, text []byte) error { return out.PutName(dim, id, text) }
 		err := c.store.Names(ctx, selection, dim, func(id uint64, text []byte) error {
 			return putIfChanged(published, id, text, put)

@@ -29,7 +29,7 @@ type builder struct {
 
 	staged        bool                    // the output is a spill again
 	datasetFloors map[string]roster.Order // by dimension
-	stamp         *roster.Order           // if set, the order of all member rows
+	stamp         *roster.Order           // if set, the order of all live rows
 	floorDims     []string                // these get a floor at stamp for each mentioned item
 	stored        lender                  // the names that new ones must not collide with
 }

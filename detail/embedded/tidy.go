@@ -35,8 +35,8 @@ func (s *Store) Tidy(ctx context.Context) error {
 
 // pickRuns returns the smallest exported runs, up to the last one that is at
 // most twice the size of those before it. So a row's run grows by half each
-// time the row is rewritten.
-// It returns all once reading killed rows has cost a fair share of that merge.
+// time the row is rewritten. It returns them all once reading killed rows has
+// cost a fair share of that merge.
 func (s *Store) pickRuns(all []*run) (picked []*run) {
 	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.Pending != nil })
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.Bytes, b.Bytes) })
