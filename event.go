@@ -62,9 +62,10 @@ type Floor struct {
 
 // ItemAttrs is one write of an item's attributes.
 type ItemAttrs struct {
-	Item  uint64
-	JSON  []byte
-	Order Order
+	Item   uint64
+	JSON   []byte
+	Order  Order
+	Paused bool
 }
 
 // Name is the string behind an id: a member of Dim, or an item if Dim is empty.
@@ -84,6 +85,25 @@ type Reject struct {
 	Value    string `json:"value"`
 	Cause    string `json:"cause"`
 	Row      string `json:"row"`
+	// Message is set for a dead letter, whose Source is the source's name.
+	Message *Message `json:"message,omitempty"`
+}
+
+// Message places a dead letter, so that a retry ranks it as it first would have.
+type Message struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Time      uint64 `json:"time,string"` // nanoseconds since 1970
+	// Bytes is the message, if it is not UTF-8 and so Row is not exact.
+	Bytes []byte `json:"bytes,omitempty"`
+}
+
+// Receipt describes an input that has landed: a file, or an archived body.
+type Receipt struct {
+	Source   string
+	Position uint64 // unique in the dataset
+	JSON     []byte
 }
 
 // Batch holds events as columns, one entry per member. Whoever receives a
@@ -102,6 +122,8 @@ type Batch struct {
 	Mentions     []uint64 // items of events that have no member row
 	Names        []Name
 	Rejects      []Reject
+	Resolved     []uint64 // the positions of earlier rejects that are to be forgotten
+	Receipts     []Receipt
 }
 
 // Reset empties the batch and keeps its memory.
@@ -140,7 +162,7 @@ func (b *Batch) Append(e *Event) {
 		if e.Position == 0 {
 			order.Tie-- // so that a delete at the same counter kills a pause too
 		}
-		b.Attrs = append(b.Attrs, ItemAttrs{Item: e.Item, JSON: e.Attrs.JSON, Order: order})
+		b.Attrs = append(b.Attrs, ItemAttrs{Item: e.Item, JSON: e.Attrs.JSON, Order: order, Paused: e.Attrs.Paused})
 	case Add, Remove, Replace:
 		dim, order := b.DimIndex(e.Dim), Rank(e.Seq, e.Position, e.Op == Remove)
 		for _, member := range e.Members {

@@ -24,25 +24,36 @@ type Store interface {
 	Begin(ctx context.Context, scope Replace) (Stage, error)
 
 	// Pending returns the journal's loads that are visible and not yet exported.
-	// A load that is not listed yet will be listed by a later call.
+	// A load that is not listed yet will be listed by a later call, unless it is
+	// Streamed: those may be listed together, under the highest of their ids.
 	Pending(ctx context.Context) ([]Load, error)
-	// MarkExported takes loads off the journal and records the published version.
-	MarkExported(ctx context.Context, loads []LoadID, version uint64) error
+	// MarkExported takes loads off the journal, and records the published version
+	// and State.Held.
+	MarkExported(ctx context.Context, loads []LoadID, version uint64, held map[uint64]LoadID) error
+	// Succeed records that this store takes the place of another.
+	Succeed(ctx context.Context, other State) error
 
 	// Counts visits, in key order, the kept pre-counts of what Aggregate would
-	// read for the selection. They may be stale, and their ranges may overlap.
-	Counts(ctx context.Context, s Selection, visit func(start roster.Key, rows uint64)) error
+	// read for the selection. They may be stale, and their ranges may overlap, but
+	// every item that the selected loads touched has one.
+	Counts(ctx context.Context, s Selection, items Items, visit func(start roster.Key, rows uint64)) error
 	// Aggregate visits the selected sets within span, in key order. Each shows
 	// the winning rows of all visible loads, checked against all floors.
 	Aggregate(ctx context.Context, s Selection, span roster.Span, visit func(*Group) error) error
 	// Attrs visits the selected items' attributes in id order. JSON is nil if an
 	// item has none, or a delete killed them.
-	Attrs(ctx context.Context, s Selection, visit func(item uint64, json []byte) error) error
+	Attrs(ctx context.Context, s Selection, items Items, visit func(item uint64, json []byte) error) error
 	// Names visits, in id order, the strings that the selected loads mention:
 	// members of dim, or items if dim is empty.
-	Names(ctx context.Context, s Selection, dim string, visit func(id uint64, text []byte) error) error
-	// Rejects visits the rejected rows, oldest first.
-	Rejects(ctx context.Context, visit func(*roster.Reject) error) error
+	Names(ctx context.Context, s Selection, dim string, ids Items, visit func(id uint64, text []byte) error) error
+	// Wiped reports whether floors have killed every member that an item was ever
+	// given. Its cost does not follow the item's size.
+	Wiped(ctx context.Context, item uint64) (bool, error)
+	// Rejects visits the rejected rows from a position on, oldest first, but for
+	// those that were resolved.
+	Rejects(ctx context.Context, from uint64, visit func(*roster.Reject) error) error
+	// Receipts visits a source's receipts in order of position.
+	Receipts(ctx context.Context, source string, visit func(roster.Receipt) error) error
 
 	// Tidy does the upkeep that exported loads allow. It changes no result.
 	Tidy(ctx context.Context) error
@@ -58,6 +69,13 @@ type State struct {
 	Version    uint64        `json:"version"`     // the highest marked as published
 	Loads      uint64        `json:"loads"`
 	Tally      Tally         `json:"tally"` // over all loads
+
+	Sources map[string]Source `json:"sources,omitempty"` // by name
+	// Held are the items that exports have passed over, each with the least id of
+	// the loads whose changes to it are not published.
+	Held map[uint64]LoadID `json:"held,omitempty"`
+	// Succeeds is the ID of the store that this one replaced, if any.
+	Succeeds string `json:"succeeds,omitempty"`
 }
 
 // Tally accounts for source rows: Read = Landed + Rejected + Skipped.
@@ -68,7 +86,7 @@ type Tally struct {
 	Skipped  uint64 `json:"skipped"`
 }
 
-// Plus adds two tallies.
+// Plus adds two tallies. Counts wrap around, so one can move rows between columns.
 func (t Tally) Plus(o Tally) Tally {
 	return Tally{t.Read + o.Read, t.Landed + o.Landed, t.Rejected + o.Rejected, t.Skipped + o.Skipped}
 }
@@ -81,6 +99,7 @@ type Load struct {
 	// Sweeping is set if the load wrote a floor for the whole dataset. Only a
 	// selection of everything shows all that it changed.
 	Sweeping bool `json:"sweeping,omitempty"`
+	Streamed bool `json:"streamed,omitempty"`
 }
 
 // Selection is everything, or what some pending loads touched: their rows,
@@ -88,6 +107,26 @@ type Load struct {
 type Selection struct {
 	All   bool
 	Loads []LoadID
+	// Since, if not 0, adds the exported loads with at least this id. The store
+	// may add other exported loads too.
+	Since LoadID
+	// Settled asks that pending loads outside Loads stay invisible, so that none
+	// shows in part. A store does so where it can.
+	Settled bool
+}
+
+// Items is the ids from From up to, but not including, To.
+type Items struct{ From, To uint64 }
+
+// AllItems is every id.
+func AllItems() Items { return Items{To: roster.MaxID + 1} }
+
+// Item is one id.
+func Item(id uint64) Items { return Items{id, id + 1} }
+
+// Span returns the keys of the items.
+func (i Items) Span() roster.Span {
+	return roster.Span{From: roster.Key{Item: i.From}, To: roster.Key{Item: i.To}}
 }
 
 // Group is the aggregate of one set within a span. It is valid during the visit.
@@ -138,6 +177,12 @@ type Commit struct {
 	Tally      Tally
 	Position   uint64 // the highest that the load used
 	HighestSeq uint64 // likewise
+	// Accounts are added to State.Sources.
+	Accounts map[string]Source
+	// Streamed marks one of a stream's many loads, whose id nobody waits for.
+	Streamed bool
+	// Floors cover all items, by dimension.
+	Floors map[string]roster.Order
 
 	// Stamp is required of a replacing load. The load is first resolved by its
 	// own order; then its live rows and its floor take this one, and nothing of it

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 	"sort"
 	"sync"
 
@@ -31,16 +30,21 @@ type comparison struct {
 	options   Options
 	base      *release.Manifest // nil if there is none
 	selection detail.Selection
-	snapshot  bool // also produce the whole content
+	ranges    []detail.Items // the items to compare, ascending
+	holder    *holder        // if set, picks items to pass over
+	snapshot  bool           // also produce the whole content
 
-	schema  roster.Schema // once run has returned
+	schema  roster.Schema // of all that was read, once compareNames has returned
 	tasks   []bigitem.Task
 	emptied sync.Map // a set's roster.Key to its memoized isEmptied
 }
 
+// run compares members and attributes.
 func (c *comparison) run(ctx context.Context, out sink) error {
-	if err := c.plan(ctx); err != nil {
-		return err
+	for _, items := range c.ranges {
+		if err := c.plan(ctx, items); err != nil {
+			return err
+		}
 	}
 	var done, total uint64
 	for _, task := range c.tasks {
@@ -62,35 +66,13 @@ func (c *comparison) run(ctx context.Context, out sink) error {
 			return out.WriteChange(result.changes.List)
 		},
 	}.Run(ctx)
-	if err != nil {
-		return err
-	}
-	if err := c.compareAttrs(ctx, out); err != nil {
-		return err
-	}
-	return c.compareNames(ctx, out)
-}
-
-func (c *comparison) plan(ctx context.Context) error {
-	planner := bigitem.NewPlanner(c.options.Limits)
-	if err := c.store.Counts(ctx, c.selection, planner.Add); err != nil {
-		return err
-	}
-	c.tasks = planner.Tasks()
-	if !c.selection.All || c.base == nil {
-		return nil
-	}
-	// The store's counts say nothing of members that only the files hold.
-	var split []bigitem.Task
-	files := slices.Concat(c.base.Snapshot, c.base.Deltas)
-	for _, task := range c.tasks {
-		for _, task.Span = range release.SplitAtFiles(task.Span, files) {
-			split = append(split, task)
-			task.Rows = 0
+	published := c.shelf.Texts(ctx, c.baseOrEmpty().Attrs.Files)
+	for _, items := range c.ranges {
+		if err == nil {
+			err = c.compareAttrs(ctx, items, published, out)
 		}
 	}
-	c.tasks = split
-	return nil
+	return err
 }
 
 // isEmptied reports whether the store holds no member of a set that the plan
@@ -99,10 +81,11 @@ func (c *comparison) plan(ctx context.Context) error {
 func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bool, error) {
 	set := roster.SetSpan(item, dim)
 	answer, _ := c.emptied.LoadOrStore(set.From, sync.OnceValues(func() (bool, error) {
-		empty := true
+		empty, all := true, c.selection
+		all.All = true
 		i := sort.Search(len(c.tasks), func(i int) bool { return set.From.Less(c.tasks[i].Span.To) })
 		for ; empty && i < len(c.tasks) && c.tasks[i].Span.From.Less(set.To); i++ {
-			err := c.store.Aggregate(ctx, detail.Selection{All: true}, set.Intersect(c.tasks[i].Span), func(*detail.Group) error {
+			err := c.store.Aggregate(ctx, all, set.Intersect(c.tasks[i].Span), func(*detail.Group) error {
 				empty = false
 				return nil
 			})
@@ -117,9 +100,8 @@ func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bo
 
 func (c *comparison) baseOrEmpty() *release.Manifest { return cmp.Or(c.base, &release.Manifest{}) }
 
-func (c *comparison) compareAttrs(ctx context.Context, out sink) error {
-	published := c.shelf.Texts(ctx, c.baseOrEmpty().Attrs.Files)
-	var next uint64
+func (c *comparison) compareAttrs(ctx context.Context, items detail.Items, published *release.TextCursor, out sink) error {
+	next := items.From
 	dropUpTo := func(item uint64) error { // attributes that only the files hold
 		if !c.selection.All {
 			return nil
@@ -131,7 +113,10 @@ func (c *comparison) compareAttrs(ctx context.Context, out sink) error {
 			return out.PutAttrs(id, nil)
 		})
 	}
-	err := c.store.Attrs(ctx, c.selection, func(item uint64, json []byte) error {
+	err := c.store.Attrs(ctx, c.selection, items, func(item uint64, json []byte) error {
+		if passed, err := c.holder.passesOver(item, 0); passed || err != nil {
+			return err
+		}
 		if err := dropUpTo(item); err != nil {
 			return err
 		}
@@ -141,7 +126,7 @@ func (c *comparison) compareAttrs(ctx context.Context, out sink) error {
 	if err != nil {
 		return err
 	}
-	return dropUpTo(roster.MaxID + 1)
+	return dropUpTo(items.To)
 }
 
 // compareNames runs last, and looks at the store afresh: the members may have
@@ -153,11 +138,15 @@ func (c *comparison) compareNames(ctx context.Context, out sink) error {
 		return err
 	}
 	c.schema = state.Schema
-	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads)}
+	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads), Since: c.selection.Since}
+	// Meanwhile the main lane may have held items of earlier loads.
+	for _, since := range state.Held {
+		selection.Since = min(selection.Since, since)
+	}
 	for _, dim := range c.schema.NameSpaces() {
 		published := c.shelf.Texts(ctx, c.baseOrEmpty().Names[dim].Files)
 		put := func(id uint64, text []byte) error { return out.PutName(dim, id, text) }
-		err := c.store.Names(ctx, selection, dim, func(id uint64, text []byte) error {
+		err := c.store.Names(ctx, selection, dim, detail.AllItems(), func(id uint64, text []byte) error {
 			return putIfChanged(published, id, text, put)
 		})
 		if err != nil {

@@ -357,7 +357,8 @@ func TestAFailedReadIsNotDamage(t *testing.T) {
 	}
 }
 
-// interrupted lands a load just before the first aggregation.
+// interrupted lands a load just before the first aggregation, and like a remote
+// store cannot hide it.
 type interrupted struct {
 	detail.Store
 	land func()
@@ -365,6 +366,7 @@ type interrupted struct {
 
 func (s interrupted) Aggregate(ctx context.Context, selection detail.Selection, span roster.Span, visit func(*detail.Group) error) error {
 	s.land()
+	selection.Settled = false
 	return s.Store.Aggregate(ctx, selection, span, visit)
 }
 

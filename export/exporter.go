@@ -1,15 +1,20 @@
 // Package export aggregates a detail store in micro-batches, and publishes
 // where the result differs from the published files. Exporting changes,
 // rebuilding and verifying are the same comparison over different selections.
+//
+// Exports run in three lanes, and commit in the order in which they end. The
+// main lane takes the journal's loads, but may hold items back for the slow
+// lane; those two never share an item. The fast lane settles pauses and deletes,
+// and the others then drop what they had for those items.
 package export
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/roster/roster"
@@ -19,10 +24,6 @@ import (
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
-
-// ErrForeignStore means that the published files came from another store, or
-// from this one with loads that it has since lost.
-var ErrForeignStore = errors.New("published from another store, or a later state of this one")
 
 // Options tune an exporter. The zero value has working defaults.
 type Options struct {
@@ -36,14 +37,29 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Exporter publishes one dataset. It runs one export at a time.
+// Exporter publishes one dataset. It is safe for concurrent use.
 type Exporter struct {
 	store   detail.Store
 	out     objstore.Store
 	options Options
 
-	mu    sync.Mutex
-	shelf *release.Shelf // stays open, so that a small change rereads no footer
+	// Locks are taken in this order. The fast lane's is also held to begin and to
+	// commit any export, and guards what follows it.
+	main, slow, fast lane
+	passes           map[*pass]bool
+	compacting       bool // in the background, and so not at commits
+
+	compaction atomic.Pointer[release.Compaction] // awaits the next commit
+	holds      holds
+	newest     atomic.Pointer[release.Manifest]
+	changed    pipeline.Signal // after each export
+}
+
+// lane runs one export at a time. Its shelf stays open, so that a small change
+// rereads no footer.
+type lane struct {
+	sync.Mutex
+	shelf *release.Shelf
 }
 
 // Result is what an export did.
@@ -53,6 +69,15 @@ type Result struct {
 	// Published is false if nothing had changed.
 	Published bool
 }
+
+// The causes of versions.
+const (
+	causeLoad    = "load"
+	causeStream  = "stream"
+	causeHeld    = "held"
+	causeUrgent  = "urgent"
+	causeRebuild = "rebuild"
+)
 
 // New returns an exporter from store to out.
 func New(store detail.Store, out objstore.Store, options Options) *Exporter {
@@ -66,17 +91,53 @@ func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 	if options.Progress == nil {
 		options.Progress = func(uint64, uint64) {}
 	}
-	return &Exporter{store: store, out: out, options: options, shelf: release.NewShelf(out, release.CheckParts)}
+	e := &Exporter{store: store, out: out, options: options, passes: map[*pass]bool{}}
+	for _, l := range e.lanes() {
+		l.shelf = release.NewShelf(out, release.CheckParts)
+	}
+	return e
 }
 
-// Close closes the published files that the exporter holds open.
-func (e *Exporter) Close() { e.shelf.Close() }
+func (e *Exporter) lanes() []*lane { return []*lane{&e.main, &e.slow, &e.fast} }
 
-// Export publishes what the journal's pending loads changed.
-func (e *Exporter) Export(ctx context.Context) (Result, error) { return e.run(ctx, causeLoad) }
+// Close closes the published files that the exporter holds open.
+func (e *Exporter) Close() {
+	e.compaction.Swap(nil).Close()
+	for _, l := range e.lanes() {
+		l.shelf.Close()
+	}
+}
+
+// Newest returns the newest version as of the last export, or nil.
+func (e *Exporter) Newest() *release.Manifest { return e.newest.Load() }
+
+// AwaitVersion returns the newest version once it is above after.
+func (e *Exporter) AwaitVersion(ctx context.Context, after uint64) (*release.Manifest, error) {
+	err := e.changed.Until(ctx, func() bool { return e.Newest() != nil && e.Newest().Version > after })
+	return e.Newest(), err
+}
+
+// Export publishes all that has landed and is not published yet.
+func (e *Exporter) Export(ctx context.Context) (Result, error) {
+	return e.exportMain(ctx, plan{cause: causeLoad, exclusive: true})
+}
+
+// ExportPaced is Export, but holds some items back for ExportHeld.
+func (e *Exporter) ExportPaced(ctx context.Context, pace Pace) (Result, error) {
+	return e.exportMain(ctx, plan{cause: causeStream, pace: pace})
+}
 
 // Rebuild publishes a fresh snapshot of the whole store.
-func (e *Exporter) Rebuild(ctx context.Context) (Result, error) { return e.run(ctx, causeRebuild) }
+func (e *Exporter) Rebuild(ctx context.Context) (Result, error) {
+	return e.exportMain(ctx, plan{cause: causeRebuild, exclusive: true})
+}
+
+// ExportHeld publishes the held items that are due.
+func (e *Exporter) ExportHeld(ctx context.Context) (Result, error) {
+	e.slow.Lock()
+	defer e.slow.Unlock()
+	return e.export(ctx, &e.slow, plan{cause: causeHeld})
+}
 
 // Ready reports what would stop any export, so that a load can fail before it lands.
 func (e *Exporter) Ready(ctx context.Context) error {
@@ -87,161 +148,47 @@ func (e *Exporter) Ready(ctx context.Context) error {
 	return err
 }
 
-const (
-	causeLoad    = "load"
-	causeRebuild = "rebuild"
-)
-
-// base is what the next version follows.
-type base struct {
-	newest   uint64            // the highest number ever used
-	manifest *release.Manifest // nil if there is nothing to build on
-	damage   error             // why not
-	foreign  bool
-}
-
-func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, error) {
-	found, err := release.Newest(ctx, e.out)
-	if err == nil && found < state.Version { // probing stops at a gap
-		found, err = release.NewestListed(ctx, e.out)
-	}
-	b := base{newest: max(found, state.Version)}
-	if err != nil || b.newest == 0 {
-		return b, err
-	}
-	b.foreign = state.Version == 0
-	var m *release.Manifest
-	if found > 0 {
-		if m, b.damage = release.ReadManifest(ctx, e.out, found); b.damage == nil {
-			if b.foreign, err = e.isForeign(ctx, m); err != nil {
-				return b, err
-			}
-		} else if !errors.Is(b.damage, roster.ErrCorrupt) {
-			return b, b.damage
+func (e *Exporter) exportMain(ctx context.Context, p plan) (Result, error) {
+	e.main.Lock()
+	defer e.main.Unlock()
+	if !p.exclusive {
+		result, err := e.export(ctx, &e.main, p)
+		if !needsEverything(err) {
+			return result, err
 		}
+		p.exclusive = true
 	}
-	if b.foreign && !e.options.Force {
-		return b, fmt.Errorf("%s was %w, so publishing could drop its members; restore that store, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
-	}
-	if found < b.newest {
-		b.damage = roster.Corruptf("version %d is missing from %s", b.newest, e.out)
-	}
-	if b.damage != nil {
-		return b, nil
-	}
-	if _, b.damage = m.Schema.Extend(state.Schema); b.damage == nil {
-		b.manifest = m
-	}
-	return b, nil
-}
-
-// isForeign reads the store afresh, since another exporter may have published
-// loads that landed after this one began.
-func (e *Exporter) isForeign(ctx context.Context, m *release.Manifest) (bool, error) {
-	state, err := e.store.State(ctx)
-	return m.Store != state.ID || m.StoreLoads > state.Loads, err
-}
-
-func (e *Exporter) run(ctx context.Context, cause string) (Result, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	loads, err := e.store.Pending(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	state, err := e.store.State(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	b, err := e.findBase(ctx, state)
-	if err != nil {
-		return Result{}, err
-	}
-	result, err := e.publish(ctx, cause, state, loads, b)
-	if errors.Is(err, roster.ErrCorrupt) && b.manifest != nil {
+	e.slow.Lock()
+	defer e.slow.Unlock()
+	result, err := e.export(ctx, &e.main, p)
+	if errors.Is(err, roster.ErrCorrupt) {
 		// If it is the store that is damaged, this fails too.
-		b.manifest, b.damage = nil, err
-		result, err = e.publish(ctx, cause, state, loads, b)
+		p.damage = err
+		result, err = e.export(ctx, &e.main, p)
 	}
-	if err != nil {
-		e.shelf.Close()
-		return result, err
-	}
-	if b.damage != nil {
-		e.options.Log.Warn("published in full, since the last version cannot be built on", "cause", b.damage)
-	}
-	var version uint64
-	if result.Manifest != nil {
-		version = result.Manifest.Version
-		e.shelf.Keep(result.Manifest.Content())
-	}
-	if len(loads) == 0 && version == state.Version {
-		return result, nil
-	}
-	return result, e.store.MarkExported(ctx, loadIDs(loads), version)
+	return result, err
 }
 
-func loadIDs(loads []detail.Load) []detail.LoadID {
-	ids := make([]detail.LoadID, len(loads))
-	for i, load := range loads {
-		ids[i] = load.ID
-	}
-	return ids
+var errPartial = errors.New("the next version must cover all items")
+
+// needsEverything reports whether only an export of all items can get past err.
+func needsEverything(err error) bool {
+	return errors.Is(err, errPartial) || errors.Is(err, roster.ErrCorrupt)
 }
 
-func (e *Exporter) publish(ctx context.Context, cause string, state detail.State, loads []detail.Load, b base) (Result, error) {
-	if err := e.checkBase(ctx, cause, b.manifest); err != nil {
-		return Result{}, err
-	}
-	head := release.Manifest{
-		Version: b.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: cause,
-		Reset: b.manifest == nil && b.newest > 0,
-	}
-	c := e.comparison(b.manifest)
-	c.snapshot = b.manifest == nil || cause == causeRebuild
-	c.selection = detail.Selection{All: c.snapshot || b.foreign, Loads: loadIDs(loads)}
-	for _, load := range loads {
-		c.selection.All = c.selection.All || load.Sweeping
-		head.Loads = append(head.Loads, release.Load{ID: uint64(load.ID), Sources: load.Sources, Rows: load.Tally.Landed})
-	}
-	draft := release.NewDraft(ctx, e.out, e.shelf, b.manifest, head, e.options.Release)
-	defer draft.Close()
-	if err := c.run(ctx, draftSink{draft}); err != nil {
-		return Result{}, err
-	}
-	if draft.Empty() && cause != causeRebuild && !head.Reset && !b.foreign {
-		if b.manifest == nil {
-			return Result{}, nil
-		}
-		// A crash may have left CURRENT behind.
-		return Result{Manifest: b.manifest}, release.PointTo(ctx, e.out, b.newest)
-	}
-	m, err := draft.Commit(c.schema)
-	return Result{Manifest: m, Published: m != nil}, err
-}
-
-// checkBase finds damage before a new version inherits it. Hashing every file
-// would cost a small change too much, so only a rebuild does.
-func (e *Exporter) checkBase(ctx context.Context, cause string, m *release.Manifest) error {
-	switch {
-	case m == nil:
+// Compact shortens the newest version's chains beside any exports. The next
+// version takes the result over. From the first call on, commits do not compact.
+func (e *Exporter) Compact(ctx context.Context) error {
+	e.fast.Lock()
+	e.compacting = true
+	m, waiting := e.Newest(), e.compaction.Load() != nil
+	e.fast.Unlock()
+	if m == nil || waiting {
 		return nil
-	case cause == causeRebuild:
-		whole := release.NewShelf(e.out, release.CheckWhole)
-		defer whole.Close()
-		return errors.Join(whole.CheckFiles(ctx, m.Content())...)
 	}
-	return e.shelf.Present(ctx, m.Content())
-}
-
-func (e *Exporter) comparison(base *release.Manifest) *comparison {
-	return &comparison{store: e.store, shelf: e.shelf, options: e.options, base: base}
-}
-
-type draftSink struct{ *release.Draft }
-
-func (d draftSink) PutAttrs(item uint64, json []byte) error { return d.Attrs().Put(item, json) }
-
-func (d draftSink) PutName(dim string, id uint64, text []byte) error {
-	return d.Names(dim).Put(id, text)
+	shelf := release.NewShelf(e.out, release.CheckParts)
+	defer shelf.Close()
+	compaction, err := release.Compact(ctx, e.out, shelf, m, e.options.Release)
+	e.compaction.Store(compaction)
+	return err
 }

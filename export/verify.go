@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,64 +22,102 @@ type Differences struct {
 	Examples []string // the first few
 }
 
-// Compare holds the whole store against a version, and publishes nothing. Items
-// that pending loads touched are expected to differ, and are left out.
-func (e *Exporter) Compare(ctx context.Context, m *release.Manifest) (Differences, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	defer e.shelf.Close() // m need not be the newest, and a failure must not stick
+// sliceRows is about how much Compare reads while the main lane waits.
+const sliceRows = 4 << 20
+
+// Compare holds the whole store against the newest version, and publishes
+// nothing. Items with changes that await an export are expected to differ, and
+// are left out. Exports go on between its slices.
+func (e *Exporter) Compare(ctx context.Context) (found Differences, err error) {
+	all, cuts, rows := detail.Selection{All: true}, []uint64{0}, uint64(0)
+	err = e.store.Counts(ctx, all, detail.AllItems(), func(start roster.Key, n uint64) {
+		if rows += n; rows > sliceRows && start.Item > cuts[len(cuts)-1] {
+			cuts, rows = append(cuts, start.Item), n
+		}
+	})
+	cuts = append(cuts, detail.AllItems().To)
+	for i := 1; i < len(cuts) && err == nil; i++ {
+		err = e.compareSlice(ctx, detail.Items{From: cuts[i-1], To: cuts[i]}, &found)
+	}
+	// Names are only read: the store also has those of members that were never live.
+	state, stateErr := e.store.State(ctx)
+	for _, dim := range state.Schema.NameSpaces() {
+		err = cmp.Or(err, e.store.Names(ctx, all, dim, detail.AllItems(), func(uint64, []byte) error { return nil }))
+	}
+	return found, cmp.Or(err, stateErr)
+}
+
+func (e *Exporter) compareSlice(ctx context.Context, items detail.Items, found *Differences) error {
+	e.main.Lock()
+	defer e.main.Unlock()
+	defer e.main.shelf.Close() // a failure must not stick
+	// Holds first: one that ends later has its changes in the version, or is excused.
+	state, err := e.store.State(ctx)
+	if err != nil {
+		return err
+	}
+	m, err := release.ReadManifest(ctx, e.out, 0)
+	if errors.Is(err, release.ErrNoVersion) {
+		m, err = &release.Manifest{}, nil
+	}
+	if err != nil {
+		return err
+	}
+	c, differing := e.comparison(&e.main, m), new(differenceSink)
+	c.selection, c.ranges = detail.Selection{All: true}, []detail.Items{items}
+	if err := c.run(ctx, differing); err != nil || len(*differing) == 0 {
+		return err
+	}
+
+	// No load has left the journal meanwhile, so it lists all that the comparison met.
 	loads, err := e.store.Pending(ctx)
 	if err != nil || slices.ContainsFunc(loads, func(l detail.Load) bool { return l.Sweeping }) {
-		return Differences{}, err
+		return err
 	}
-	found, pending := &differenceSink{pending: map[uint64]bool{}}, detail.Selection{Loads: loadIDs(loads)}
+	touched, pending := map[uint64]bool{}, detail.Selection{Loads: loadIDs(loads)}
 	err = errors.Join(
-		e.store.Counts(ctx, pending, func(start roster.Key, _ uint64) { found.pending[start.Item] = true }),
-		e.store.Attrs(ctx, pending, func(item uint64, _ []byte) error {
-			found.pending[item] = true
+		e.store.Counts(ctx, pending, items, func(start roster.Key, _ uint64) { touched[start.Item] = true }),
+		e.store.Attrs(ctx, pending, items, func(item uint64, _ []byte) error {
+			touched[item] = true
 			return nil
 		}),
 	)
-	if err != nil {
-		return Differences{}, err
+	for _, set := range *differing {
+		if _, held := state.Held[set.Item]; !held && !touched[set.Item] {
+			found.note(set)
+		}
 	}
-	c := e.comparison(m)
-	c.selection = detail.Selection{All: true}
-	err = c.run(ctx, found)
-	return found.Differences, err
+	return err
 }
 
-type differenceSink struct {
-	Differences
-	pending map[uint64]bool
-	lastSet roster.Key
+func (d *Differences) note(set roster.Key) {
+	switch d.Count++; {
+	case d.Count > maxExamples:
+	case set.Dim == "":
+		d.Examples = append(d.Examples, fmt.Sprintf("item %d has other attributes", set.Item))
+	default:
+		d.Examples = append(d.Examples, fmt.Sprintf("item %d has other members in dimension %q", set.Item, set.Dim))
+	}
 }
 
-func (d *differenceSink) note(item uint64, format string, args ...any) {
-	if d.pending[item] {
-		return
-	}
-	if d.Count++; d.Count <= maxExamples {
-		d.Examples = append(d.Examples, fmt.Sprintf(format, args...))
-	}
-}
+// differenceSink lists the sets that differ. With no dimension, a key stands
+// for an item's attributes.
+type differenceSink []roster.Key
 
 func (*differenceSink) WriteSnapshot([]delta.Row) error { return nil }
 
 func (d *differenceSink) WriteChange(rows []delta.Row) error {
 	for _, r := range rows {
-		if set := (roster.Key{Item: r.Item, Dim: r.Dim}); set != d.lastSet {
-			d.lastSet = set
-			d.note(r.Item, "item %d has other members in dimension %q", r.Item, r.Dim)
+		if set := (roster.Key{Item: r.Item, Dim: r.Dim}); len(*d) == 0 || set != (*d)[len(*d)-1] {
+			*d = append(*d, set)
 		}
 	}
 	return nil
 }
 
 func (d *differenceSink) PutAttrs(item uint64, _ []byte) error {
-	d.note(item, "item %d has other attributes", item)
+	*d = append(*d, roster.Key{Item: item})
 	return nil
 }
 
-// PutName passes: the store also has the names of members that were never live.
 func (*differenceSink) PutName(string, uint64, []byte) error { return nil }

@@ -36,7 +36,7 @@ func (d *Draft) compactDeltas() error {
 	m := &d.manifest
 	layers, size := layersOf(m.Deltas), Bytes(m.Deltas)
 	heavy := size > Bytes(m.Snapshot)/2 && size > int64(d.options.FileBytes)/16
-	if len(m.Change) == 0 || len(layers) <= d.options.MaxChain && !heavy {
+	if len(layers) <= d.options.MaxChain && !heavy {
 		return nil
 	}
 	touched, touchedBytes, err := d.touchedFiles()

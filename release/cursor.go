@@ -31,10 +31,10 @@ func (s *Shelf) Change(ctx context.Context, m *Manifest) *Cursor { return s.curs
 func (s *Shelf) cursor(ctx context.Context, snapshot, deltas []File) *Cursor {
 	c := &Cursor{reading: &reading{ctx: ctx, shelf: s}}
 	if len(snapshot) > 0 {
-		c.layers = append(c.layers, &layer{reading: c.reading, files: snapshot, addedColumn: "members"})
+		c.layers = append(c.layers, newLayer(c.reading, snapshot, snapshotKind))
 	}
 	for _, files := range layersOf(deltas) {
-		c.layers = append(c.layers, &layer{reading: c.reading, files: files, removedColumn: "removed", addedColumn: "added"})
+		c.layers = append(c.layers, newLayer(c.reading, files, deltaKind))
 	}
 	return c
 }
@@ -167,12 +167,13 @@ func (c *Cursor) Dims(item uint64) ([]string, error) {
 	}
 }
 
-// ItemCount returns an item's members over all dimensions.
-func (c *Cursor) ItemCount(item uint64) (count uint64, err error) {
+// ItemTotals sums up an item over all dimensions.
+func (c *Cursor) ItemTotals(item uint64) (totals Totals, err error) {
 	dims, _ := c.Dims(item)
 	for _, dim := range dims {
 		sum, _ := c.Sum(item, dim)
-		count += sum.Count
+		totals.add(sum)
 	}
-	return count, c.err
+	totals.Items = min(totals.Members, 1)
+	return totals, c.err
 }

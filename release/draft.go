@@ -37,8 +37,10 @@ type Draft struct {
 	out      objstore.Store
 	shelf    *Shelf
 	options  Options
-	base     *Manifest
-	manifest Manifest
+	base     *Manifest // what the change was made against
+	manifest Manifest  // lists only the draft's own files until Commit
+	finished bool
+	growth   Totals // from the base
 
 	snapshot *snapshotWriter
 	change   *deltaWriter
@@ -76,7 +78,7 @@ func (d *Draft) newSnapshotWriter() *snapshotWriter {
 func (d *Draft) newDeltaWriter(base *Manifest) *deltaWriter {
 	return &deltaWriter{
 		fileWriter: fileWriter[deltaRow]{draft: d, kind: deltaKind},
-		base:       d.shelf.Content(d.ctx, base), totals: base.Totals,
+		base:       d.shelf.Content(d.ctx, base),
 	}
 }
 
@@ -110,7 +112,9 @@ func (d *Draft) Names(dim string) *TextWriter {
 // Empty reports whether no member or attribute has been written. Names alone
 // are no change: the load that first needs one mentions it again.
 func (d *Draft) Empty() bool {
-	return d.change.empty() && d.attrs.files.empty() && (d.snapshot == nil || d.snapshot.empty())
+	m := &d.manifest
+	return len(m.Change)+len(m.Snapshot)+len(m.Attrs.Change) == 0 &&
+		d.change.empty() && d.attrs.files.empty() && (d.snapshot == nil || d.snapshot.empty())
 }
 
 // saveLater names a file, and then hashes and saves it in the background.
@@ -133,15 +137,60 @@ func (d *Draft) saveLater(kind string, f *File, buffer *fileBuffer) error {
 	return nil
 }
 
+// Finish ends the writing, and waits until the draft's files are durable.
+func (d *Draft) Finish() (err error) {
+	if d.finished {
+		return nil
+	}
+	d.finished = true
+	keep := func(files []File, failure error) []File {
+		err = cmp.Or(err, failure)
+		return files
+	}
+	m := &d.manifest
+	m.Change, m.Attrs.Change, m.Names = keep(d.change.finish()), keep(d.attrs.files.finish()), map[string]Texts{}
+	d.growth, m.Added, m.Removed = d.change.growth, d.change.added, d.change.removed
+	if d.snapshot != nil {
+		m.Snapshot = keep(d.snapshot.finish())
+	}
+	for dim, w := range d.names {
+		m.Names[dim] = Texts{Change: keep(w.files.finish())}
+	}
+	return err
+}
+
+// Circumstances are what has happened beside a draft. The zero value is nothing.
+type Circumstances struct {
+	// Head is the newest version, if others have followed the draft's base. They
+	// must have changed no item that the draft still changes; see Drop.
+	Head *Manifest
+	// Drafts are the others being written, whose files are no strays.
+	Drafts []*Draft
+	// Background means that Compact is being called, so that a commit need not
+	// compact. Compaction is the result that awaits a version, if any.
+	Background bool
+	Compaction *Compaction
+}
+
 // Commit compacts if the chain is long, and publishes the version. The error
 // matches ErrConflict if another exporter won.
-func (d *Draft) Commit(schema roster.Schema) (*Manifest, error) {
-	m := &d.manifest
-	m.Schema = schema
-	for _, step := range []func() error{d.finishMembers, d.finishTexts, d.compact, d.ctx.Err} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+func (d *Draft) Commit(schema roster.Schema, beside Circumstances) (*Manifest, error) {
+	err := d.Finish()
+	if err != nil {
+		return nil, err
+	}
+	m, head := &d.manifest, cmp.Or(beside.Head, d.base)
+	if d.snapshot == nil {
+		head = beside.Compaction.adopt(head)
+	}
+	if m.Schema, err = schema.Extend(head.Schema); err != nil {
+		return nil, err
+	}
+	if err = d.follow(head); err == nil && !beside.Background {
+		err = d.compact()
+	}
+	if err = cmp.Or(err, d.ctx.Err()); err != nil {
+		return nil, err
 	}
 	data, err := m.seal()
 	if err != nil {
@@ -161,56 +210,62 @@ func (d *Draft) Commit(schema roster.Schema) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.removeStrays()
+	d.removeStrays(beside.Drafts)
 	return m, PointTo(d.ctx, d.out, m.Version)
 }
 
-func (d *Draft) finishMembers() (err error) {
+// follow makes the manifest that of the version after head.
+func (d *Draft) follow(head *Manifest) error {
 	m := &d.manifest
-	if m.Change, err = d.change.finish(); err != nil {
-		return err
+	if m.Base != "" {
+		m.Version, m.Base = head.Version+1, head.Checksum
 	}
-	m.Totals, m.Added, m.Removed = d.change.totals, d.change.added, d.change.removed
-	if d.snapshot == nil {
-		m.Snapshot, m.Deltas = d.base.Snapshot, slices.Concat(d.base.Deltas, m.Change)
-		return nil
+	if head.Store == m.Store && head != d.base {
+		m.StoreLoads = max(m.StoreLoads, head.StoreLoads)
 	}
-	if m.Base == "" {
-		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
-	} else if m.Totals != d.snapshot.totals {
-		return d.shelf.damaged(manifestPath(d.base.Version), delta.ErrWrongBase)
-	}
-	m.Snapshot, err = d.snapshot.finish()
-	return err
-}
-
-func (d *Draft) finishTexts() (err error) {
-	extend := func(base Texts, w *TextWriter) Texts {
-		change, finishErr := w.files.finish()
-		err = cmp.Or(err, finishErr)
-		if d.manifest.Base == "" {
-			return Texts{Files: change}
+	own := func(files []File) []File {
+		for i := range files {
+			files[i].Version = m.Version
 		}
-		return Texts{Files: slices.Concat(base.Files, change), Change: change}
+		return files
 	}
-	m := &d.manifest
-	m.Attrs, m.Names = extend(d.base.Attrs, d.attrs), map[string]Texts{}
-	for _, dim := range slices.Concat(slices.Collect(maps.Keys(d.base.Names)), slices.Collect(maps.Keys(d.names))) {
-		if _, done := m.Names[dim]; !done {
-			m.Names[dim] = extend(d.base.Names[dim], d.Names(dim))
+	extend := func(before, texts Texts) Texts {
+		if change := own(texts.Change); m.Base != "" {
+			return Texts{Files: slices.Concat(before.Files, change), Change: change}
 		}
+		return Texts{Files: texts.Change}
+	}
+	m.Attrs = extend(head.Attrs, m.Attrs)
+	for dim := range head.Names {
+		m.Names[dim] = Texts{Change: m.Names[dim].Change}
+	}
+	for dim, texts := range m.Names {
+		m.Names[dim] = extend(head.Names[dim], texts)
 	}
 	maps.DeleteFunc(m.Names, func(_ string, t Texts) bool { return len(t.Files) == 0 })
-	return err
+
+	m.Totals, m.Snapshot, m.Change = head.plus(d.growth), own(m.Snapshot), own(m.Change)
+	switch {
+	case d.snapshot == nil:
+		m.Snapshot, m.Deltas = head.Snapshot, slices.Concat(head.Deltas, m.Change)
+	case m.Base == "":
+		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
+	case m.Totals != d.snapshot.totals:
+		return d.shelf.damaged(manifestPath(head.Version), delta.ErrWrongBase)
+	}
+	return nil
 }
 
 // removeStrays deletes what crashed or losing writers of this number left. A
 // failure only leaves litter, so it is not reported.
-func (d *Draft) removeStrays() {
+func (d *Draft) removeStrays(others []*Draft) {
 	dir, written := dataDir(d.manifest.Version), d.manifest.Written()
 	names, _ := d.out.List(d.ctx, dir)
 	for _, name := range names {
-		if name = path.Join(dir, name); !slices.ContainsFunc(written, func(f File) bool { return f.Path == name }) {
+		name = path.Join(dir, name)
+		inUse := slices.ContainsFunc(written, func(f File) bool { return f.Path == name }) ||
+			slices.ContainsFunc(others, func(other *Draft) bool { return strings.Contains(name, other.token) })
+		if !inUse {
 			_ = d.out.Remove(d.ctx, name)
 		}
 	}

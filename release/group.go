@@ -26,6 +26,15 @@ type group struct {
 	dims                        []string
 }
 
+// start is the first key of a row.
+func (g *group) start(row int) roster.Key {
+	key := g.end(row)
+	if g.lo != nil {
+		key.Member = g.lo[row]
+	}
+	return key
+}
+
 // end is the last key of a row.
 func (g *group) end(row int) roster.Key {
 	if g.hi == nil {

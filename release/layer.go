@@ -44,6 +44,16 @@ type layer struct {
 	removed, added []uint64
 }
 
+func newLayer(r *reading, files []File, kind string) *layer {
+	switch kind {
+	case snapshotKind:
+		return &layer{reading: r, files: files, addedColumn: "members"}
+	case deltaKind:
+		return &layer{reading: r, files: files, removedColumn: "removed", addedColumn: "added"}
+	}
+	return &layer{reading: r, files: files, addedColumn: "text"}
+}
+
 // seek moves to the first row that ends at or after key, if there is one.
 func (l *layer) seek(key roster.Key) bool {
 	g := l.group

@@ -36,7 +36,7 @@ func TestAbsentValuesAreNull(t *testing.T) {
 			check(draft.Attrs().Put(uint64(item), []byte(text)))
 		}
 		check(draft.WriteChange(rows.List))
-		m, err := draft.Commit(roster.Schema{})
+		m, err := draft.Commit(roster.Schema{}, Circumstances{})
 		check(err)
 		changes, attrs := shelf.Change(t.Context(), m).layers[0], shelf.Texts(t.Context(), m.Attrs.Files)
 		for item, has := range present {

@@ -52,12 +52,19 @@ func (t *Totals) add(s delta.Sum) {
 	t.Digest += Digest(s.Digest)
 }
 
+// plus and minus wrap around, so a growth may be negative.
+func (t Totals) plus(o Totals) Totals {
+	return Totals{t.Items + o.Items, t.Members + o.Members, t.Digest + o.Digest}
+}
+
+func (t Totals) minus(o Totals) Totals { return t.plus(Totals{-o.Items, -o.Members, -o.Digest}) }
+
 // deltaWriter writes changes with each set's count and digest afterwards, and
-// carries the base's totals forward.
+// totals them.
 type deltaWriter struct {
 	fileWriter[deltaRow]
 	base           *Cursor
-	totals         Totals
+	growth         Totals
 	added, removed uint64
 
 	started bool
@@ -80,7 +87,7 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		}
 		w.removed += r.AddedCount - change.Count
 		w.sum, w.after = w.sum.Plus(change), w.after+change.Count
-		w.totals.add(change)
+		w.growth.add(change)
 		first, last := keysOf(r)
 		row := deltaRow{
 			int64(r.Item), r.Dim, r.Cleared, orNull(&r.Removed), orNull(&r.Added),
@@ -114,13 +121,13 @@ func (w *deltaWriter) leaveItem() error {
 	if w.before, w.after = 0, 0; (before == 0) == (after == 0) {
 		return nil
 	}
-	all, err := w.base.ItemCount(w.item)
+	all, err := w.base.ItemTotals(w.item)
 	switch {
-	case all != before: // its other dimensions have members
+	case all.Members != before: // its other dimensions have members
 	case before == 0:
-		w.totals.Items++
+		w.growth.Items++
 	default:
-		w.totals.Items--
+		w.growth.Items--
 	}
 	return err
 }

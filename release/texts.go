@@ -17,7 +17,7 @@ type TextCursor struct {
 func (s *Shelf) Texts(ctx context.Context, files []File) *TextCursor {
 	c := &TextCursor{reading: &reading{ctx: ctx, shelf: s}}
 	for _, files := range layersOf(files) {
-		c.layers = append(c.layers, &layer{reading: c.reading, files: files, addedColumn: "text"})
+		c.layers = append(c.layers, newLayer(c.reading, files, attrsKind))
 	}
 	return c
 }

@@ -103,7 +103,7 @@ func export(t T, s *session, state model.State, cuts []roster.Key) model.State {
 			state = model.NewState()
 		}
 		Apply(t, s, selection, state, cuts)
-		Must(t, s.MarkExported(t.Context(), selection.Loads, 1))
+		Must(t, s.MarkExported(t.Context(), selection.Loads, 1, nil))
 		Must(t, s.Tidy(t.Context()))
 	}
 	if left := Pending(t, s); len(left) > 0 {
@@ -141,7 +141,7 @@ func largeLoads(t *testing.T, s *session) {
 
 	var last roster.Key
 	var giantRanges, counted int
-	Must(t, s.Counts(t.Context(), detail.Selection{All: true}, func(start roster.Key, rows uint64) {
+	Must(t, s.Counts(t.Context(), detail.Selection{All: true}, detail.AllItems(), func(start roster.Key, rows uint64) {
 		if start.Less(last) {
 			t.Errorf("the count at %v follows that at %v", start, last)
 		}
@@ -210,7 +210,7 @@ func namesNeverMerge(t *testing.T, s *session) {
 	s.restart()
 	for want, selection := range map[string]detail.Selection{"a bb ccc": {All: true}, "bb ccc": {Loads: []detail.LoadID{second}}} {
 		var got []string
-		Must(t, s.Names(t.Context(), selection, "tag", func(_ uint64, text []byte) error {
+		Must(t, s.Names(t.Context(), selection, "tag", detail.AllItems(), func(_ uint64, text []byte) error {
 			got = append(got, string(text))
 			return nil
 		}))
@@ -232,7 +232,7 @@ func manyNames(t *testing.T, s *session) {
 		export(t, s, model.NewState(), nil)
 	}
 	var next uint64
-	Must(t, s.Names(t.Context(), detail.Selection{All: true}, "tag", func(id uint64, text []byte) error {
+	Must(t, s.Names(t.Context(), detail.Selection{All: true}, "tag", detail.AllItems(), func(id uint64, text []byte) error {
 		if id != next || !slices.Equal(text, name(id)) {
 			return fmt.Errorf("got %d, %q; want %d", id, text, next)
 		}
@@ -254,7 +254,7 @@ func rejectsAreKept(t *testing.T, s *session) {
 		export(t, s, model.NewState(), nil)
 	}
 	s.restart()
-	Must(t, s.Rejects(t.Context(), func(r *roster.Reject) error {
+	Must(t, s.Rejects(t.Context(), 0, func(r *roster.Reject) error {
 		got = append(got, *r)
 		return nil
 	}))
@@ -277,8 +277,8 @@ func schemaIsFixed(t *testing.T, s *session) {
 	if err := commit(roster.Clock, add(2, 2, 2)); !errors.Is(err, roster.ErrInput) {
 		t.Errorf("mixing orders gave %v", err)
 	}
-	Must(t, s.MarkExported(t.Context(), nil, 7))
-	Must(t, s.MarkExported(t.Context(), nil, 5))
+	Must(t, s.MarkExported(t.Context(), nil, 7, nil))
+	Must(t, s.MarkExported(t.Context(), nil, 5, nil))
 	s.restart()
 	Expect(t, "content", Content(t, s), model.Resolve([]roster.Event{add(1, 1, 1)}))
 	state, err := s.State(t.Context())

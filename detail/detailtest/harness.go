@@ -136,7 +136,7 @@ func Apply(t T, store detail.Store, selection detail.Selection, state model.Stat
 		}))
 		span.From = span.To
 	}
-	Must(t, store.Attrs(t.Context(), selection, func(item uint64, json []byte) error {
+	Must(t, store.Attrs(t.Context(), selection, detail.AllItems(), func(item uint64, json []byte) error {
 		if state.Attrs[item] = string(json); json == nil {
 			delete(state.Attrs, item)
 		}

@@ -181,7 +181,13 @@ func dropDead(rows []row, f floors) []row {
 func appendCounts(counts, rows []row) []row {
 	for len(rows) > 0 {
 		own, _ := splitItem(rows[:min(len(rows), countRows)])
-		counts = append(counts, row{own[0].pair, roster.Order{Seq: uint64(len(own))}})
+		count := row{own[0].pair, roster.Order{Seq: uint64(len(own))}}
+		if len(own) >= blockRows {
+			for i := range own {
+				count.Tie = max(count.Tie, own[i].Seq+1)
+			}
+		}
+		counts = append(counts, count)
 		rows = rows[len(own):]
 	}
 	return counts

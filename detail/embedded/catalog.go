@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -15,7 +16,8 @@ import (
 )
 
 // Format is the version of the store's keys, blocks and catalog.
-const Format = 1
+// Format 2 only adds to format 1, so it opens such a store as it is.
+const Format = 2
 
 const catalogKey = "zcatalog"
 
@@ -50,6 +52,12 @@ func (s *Store) readCatalog(ctx context.Context) error {
 	}
 	s.lastLoad.Store(uint64(s.catalog.LastLoad))
 	s.lastRun.Store(s.catalog.LastRun)
+	s.listed = s.catalog.LastRun
+	for _, r := range s.catalog.Runs {
+		if r.Pending != nil {
+			r.LastLoad = r.Pending.ID
+		}
+	}
 	return nil
 }
 
@@ -62,39 +70,58 @@ func (s *Store) change(ctx context.Context, edit func(*catalog) error) error {
 // update durably commits batch with an edited catalog, and then frees the runs
 // that the edit dropped. edit replaces maps and runs; it never changes them.
 func (s *Store) update(ctx context.Context, batch *pebble.Batch, edit func(*catalog) error) error {
+	dropped, err := s.swapCatalog(batch, edit)
+	for _, keys := range dropped {
+		err = errors.Join(err, s.describe(s.db.Excise(ctx, keys)))
+	}
+	return err
+}
+
+// swapCatalog returns the keys of the bulk runs that are no longer named.
+func (s *Store) swapCatalog(batch *pebble.Batch, edit func(*catalog) error) ([]pebble.KeyRange, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := *s.catalog
-	next.Runs = slices.Clone(next.Runs)
+	next.Format, next.Runs = Format, slices.Clone(next.Runs)
 	if err := edit(&next); err != nil {
-		return err
+		return nil, err
 	}
 	value, err := json.Marshal(next)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	err = batch.Set([]byte(catalogKey), value, nil)
-	var droppedBulk []*run
-	for _, r := range s.catalog.Runs {
-		switch {
-		case slices.ContainsFunc(next.Runs, func(kept *run) bool { return kept.ID == r.ID }):
+	var bulk, small []pebble.KeyRange
+	for _, r := range runsOutside(s.catalog.Runs, next.Runs) {
+		switch keys, n := r.keys(), len(small); {
 		case r.Bulk:
-			droppedBulk = append(droppedBulk, r)
+			bulk = append(bulk, keys)
+		case n > 0 && bytes.Equal(small[n-1].End, keys.Start): // every tombstone slows later reads
+			small[n-1].End = keys.End
 		default:
-			err = errors.Join(err, batch.DeleteRange(r.keys().Start, r.keys().End, nil))
+			small = append(small, keys)
 		}
+	}
+	for _, keys := range small {
+		err = errors.Join(err, batch.DeleteRange(keys.Start, keys.End, nil))
 	}
 	if err == nil {
 		err = batch.Commit(pebble.Sync)
 	}
 	if err != nil {
-		return s.describe(err)
+		return nil, s.describe(err)
 	}
 	s.catalog = &next
-	for _, r := range droppedBulk {
-		err = errors.Join(err, s.db.Excise(ctx, r.keys()))
+	return bulk, nil
+}
+
+// runsOutside returns the runs that others lacks.
+func runsOutside(runs, others []*run) []*run {
+	ids := make(map[uint64]bool, len(others))
+	for _, r := range others {
+		ids[r.ID] = true
 	}
-	return s.describe(err)
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return ids[r.ID] })
 }
 
 func (s *Store) current() *catalog {
@@ -108,8 +135,12 @@ func (s *Store) State(context.Context) (detail.State, error) { return s.current(
 
 // Pending implements detail.Store.
 func (s *Store) Pending(context.Context) ([]detail.Load, error) {
+	s.joining.Lock()
+	defer s.joining.Unlock()
 	var loads []detail.Load
-	for _, r := range s.current().Runs {
+	now := s.current()
+	s.listed = now.LastRun
+	for _, r := range now.Runs {
 		if r.Pending != nil {
 			loads = append(loads, *r.Pending)
 		}
@@ -118,9 +149,9 @@ func (s *Store) Pending(context.Context) ([]detail.Load, error) {
 }
 
 // MarkExported implements detail.Store.
-func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version uint64) error {
+func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version uint64, held map[uint64]detail.LoadID) error {
 	return s.change(ctx, func(next *catalog) error {
-		next.State.Version = max(next.State.Version, version)
+		next.State.Version, next.State.Held = max(next.State.Version, version), held
 		for i, r := range next.Runs {
 			if r.selectedBy(loads) {
 				exported := *r
@@ -128,6 +159,15 @@ func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version
 				next.Runs[i] = &exported
 			}
 		}
+		return nil
+	})
+}
+
+// Succeed implements detail.Store.
+func (s *Store) Succeed(ctx context.Context, other detail.State) error {
+	return s.change(ctx, func(next *catalog) error {
+		state := &next.State
+		state.Succeeds, state.Version, state.Position = other.ID, other.Version, max(state.Position, other.Position)
 		return nil
 	})
 }

@@ -63,13 +63,23 @@ func (s *Store) read(selection detail.Selection, use func(selected) error) error
 		return err
 	}
 	defer q.close()
-	runs := selected{catalog: q.catalog, all: q.parts(q.catalog.Runs)}
-	for i, r := range q.catalog.Runs {
-		if selection.All || r.selectedBy(selection.Loads) {
-			runs.chosen = append(runs.chosen, runs.all[i])
-		} else {
-			runs.others = append(runs.others, runs.all[i])
+	hidden := func(r *run) bool { return selection.Settled && r.Pending != nil && !r.selectedBy(selection.Loads) }
+	// A floor over all items is in force at once, so the rows above it must be too.
+	if slices.ContainsFunc(q.catalog.Runs, func(r *run) bool { return hidden(r) && r.Pending.Sweeping }) {
+		selection.Settled = false
+	}
+	runs := selected{catalog: q.catalog}
+	for _, r := range q.catalog.Runs {
+		p := runPart{r, q}
+		switch {
+		case hidden(r):
+			continue
+		case selection.All, r.selectedBy(selection.Loads), selection.Since > 0 && r.Pending == nil && r.LastLoad >= selection.Since:
+			runs.chosen = append(runs.chosen, p)
+		default:
+			runs.others = append(runs.others, p)
 		}
+		runs.all = append(runs.all, p)
 	}
 	return use(runs)
 }
@@ -84,7 +94,7 @@ func (r selected) tablesOf(k kind) []table {
 }
 
 // Counts implements detail.Store.
-func (s *Store) Counts(ctx context.Context, selection detail.Selection, visit func(roster.Key, uint64)) error {
+func (s *Store) Counts(ctx context.Context, selection detail.Selection, items detail.Items, visit func(roster.Key, uint64)) error {
 	return s.read(selection, func(runs selected) error {
 		var sc scanner
 		counts := runs.tablesOf(countKind)
@@ -106,9 +116,9 @@ func (s *Store) Counts(ctx context.Context, selection detail.Selection, visit fu
 				}
 			}
 		}
-		for item := uint64(0); ctx.Err() == nil; item++ {
+		for item := items.From; ctx.Err() == nil; item++ {
 			covered := firstItem(newFloors, item)
-			if item = min(covered, firstItem(touched, item)); item == endOfTable.item {
+			if item = min(covered, firstItem(touched, item)); item >= items.To {
 				break
 			}
 			found = found[:0]
@@ -127,12 +137,12 @@ func (s *Store) Counts(ctx context.Context, selection detail.Selection, visit fu
 }
 
 // Attrs implements detail.Store.
-func (s *Store) Attrs(ctx context.Context, selection detail.Selection, visit func(uint64, []byte) error) error {
+func (s *Store) Attrs(ctx context.Context, selection detail.Selection, items detail.Items, visit func(uint64, []byte) error) error {
 	return s.read(selection, func(runs selected) error {
 		var sc scanner
 		newDeletes, deleted := sc.open(runs.chosen, deletes), floors{cursors: sc.open(runs.all, deletes)}
-		touched, winners := openTexts(runs.chosen, attrs, 0), openTexts(runs.all, attrs, 0)
-		for from := uint64(0); ; {
+		touched, winners := openTexts(runs.chosen, attrs, items.From), openTexts(runs.all, attrs, items.From)
+		for from := items.From; ; {
 			item := firstItem(newDeletes, from)
 			if touched.seek(from) {
 				item = min(item, touched.current.id)
@@ -141,7 +151,7 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, visit fun
 			if winners.seek(item) && winners.current.id == item && !winners.current.order.Less(deleted.of(item)) {
 				text = winners.current.text
 			}
-			if err := cmp.Or(sc.err, touched.err, winners.err, ctx.Err()); err != nil || item == endOfTable.item {
+			if err := cmp.Or(sc.err, touched.err, winners.err, ctx.Err()); err != nil || item >= items.To {
 				return err
 			}
 			if err := visit(item, text); err != nil {
@@ -153,18 +163,21 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, visit fun
 }
 
 // Names implements detail.Store.
-func (s *Store) Names(ctx context.Context, selection detail.Selection, dim string, visit func(uint64, []byte) error) error {
+func (s *Store) Names(ctx context.Context, selection detail.Selection, dim string, ids detail.Items, visit func(uint64, []byte) error) error {
 	return s.read(selection, func(runs selected) error {
-		return openTexts(runs.chosen, table{dim, nameKind}, 0).until(endOfTable.item, func(e entry) error {
+		return openTexts(runs.chosen, table{dim, nameKind}, ids.From).until(ids.To, func(e entry) error {
 			return cmp.Or(visit(e.id, e.text), ctx.Err())
 		})
 	})
 }
 
 // Rejects implements detail.Store.
-func (s *Store) Rejects(ctx context.Context, visit func(*roster.Reject) error) error {
+func (s *Store) Rejects(ctx context.Context, from uint64, visit func(*roster.Reject) error) error {
 	return s.read(detail.Selection{All: true}, func(runs selected) error {
-		return openTexts(runs.all, rejects, 0).until(endOfTable.item, func(e entry) error {
+		return openTexts(runs.all, rejects, from).until(endOfTable.item, func(e entry) error {
+			if len(e.text) == 0 {
+				return nil
+			}
 			reject := roster.Reject{Position: e.id}
 			if err := json.Unmarshal(e.text, &reject); err != nil {
 				return roster.Corruptf("store %s: unreadable rejected row: %w", s.dir, err)
@@ -172,4 +185,42 @@ func (s *Store) Rejects(ctx context.Context, visit func(*roster.Reject) error) e
 			return cmp.Or(visit(&reject), ctx.Err())
 		})
 	})
+}
+
+// Receipts implements detail.Store.
+func (s *Store) Receipts(ctx context.Context, source string, visit func(roster.Receipt) error) error {
+	return s.read(detail.Selection{All: true}, func(runs selected) error {
+		return openTexts(runs.all, table{source, receiptKind}, 0).until(endOfTable.item, func(e entry) error {
+			return cmp.Or(visit(roster.Receipt{Source: source, Position: e.id, JSON: e.text}), ctx.Err())
+		})
+	})
+}
+
+// Wiped implements detail.Store. It reads only the ranges whose pre-counts do
+// not put them wholly below the floor.
+func (s *Store) Wiped(ctx context.Context, item uint64) (wiped bool, err error) {
+	err = s.read(detail.Selection{All: true}, func(runs selected) error {
+		var sc scanner
+		for _, members := range runs.tablesOf(memberKind) {
+			floor := floors{sc.open(runs.all, table{members.Dim, floorKind}, deletes), runs.catalog.Floors[members.Dim]}.of(item)
+			for _, counts := range sc.open(runs.all, table{members.Dim, countKind}) {
+				rows, ranges := sc.open([]part{counts.part}, members), counts.appendRange(nil, itemRange(item))
+				for i, count := range ranges {
+					if count.Tie != 0 && count.Tie <= floor.Seq {
+						continue
+					}
+					within := keyRange{count.pair, itemRange(item).to}
+					if i+1 < len(ranges) {
+						within.to = ranges[i+1].pair
+					}
+					if slices.ContainsFunc(sc.read(rows, within), func(r row) bool { return r.Tie&1 == 0 && !r.Less(floor) }) {
+						return nil
+					}
+				}
+			}
+		}
+		wiped = true
+		return cmp.Or(sc.err, ctx.Err())
+	})
+	return wiped && err == nil, err
 }

@@ -33,7 +33,7 @@ func (p pair) compare(other pair) int {
 func (p pair) next() pair { return pair{p.item, p.member + 1} }
 
 // row is a member's winning write, a floor (member 0), or a pre-count (Seq rows
-// starting at member).
+// starting at member; Tie, unless 0, is above the Seq of each).
 type row struct {
 	pair
 	roster.Order

@@ -31,6 +31,8 @@ type run struct {
 	Rows    uint64       `json:"rows"` // of members
 	Tables  []table      `json:"tables"`
 	Pending *detail.Load `json:"pending,omitempty"` // the journal entry, until exported
+	// LastLoad is the highest id of its loads. Format 1 did not record it.
+	LastLoad detail.LoadID `json:"last_load,omitempty"`
 }
 
 func runPrefix(dst []byte, region byte, id uint64) []byte {
@@ -102,24 +104,27 @@ func (s *runSink) put(t table, last pair, block []byte) error {
 	return s.set(s.key, block)
 }
 
-// addRun builds a run of about size bytes, then commits it together with edit.
-func (s *Store) addRun(ctx context.Context, b *builder, size int64, edit func(*catalog, *run) error) error {
-	r := &run{ID: s.lastRun.Add(1), Bulk: size >= s.options.bulkBytes()}
-	batch := s.db.NewBatch()
-	defer batch.Close()
-	var err error
+// draftRun is a run that has been built, and that the catalog does not name yet.
+// If it never does, a bulk one is dropped at the next opening.
+type draftRun struct {
+	*run
+	batch *pebble.Batch
+}
+
+// buildRun builds a run of about size bytes. The caller closes its batch.
+func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun, error) {
+	r := draftRun{&run{ID: s.lastRun.Add(1), Bulk: size >= s.options.bulkBytes()}, s.db.NewBatch()}
 	if r.Bulk {
-		err = s.ingest(ctx, b, r)
-	} else {
-		err = b.build(ctx, &runSink{run: r, set: func(key, value []byte) error { return batch.Set(key, value, nil) }})
+		return r, s.ingest(ctx, b, r.run)
 	}
-	if err != nil {
-		return err
-	}
-	// A bulk run that the catalog never names is dropped at the next opening.
-	return s.update(ctx, batch, func(next *catalog) error {
-		next.Runs, next.LastRun = append(next.Runs, r), max(next.LastRun, r.ID)
-		return edit(next, r)
+	return r, b.build(ctx, &runSink{run: r.run, set: func(key, value []byte) error { return r.batch.Set(key, value, nil) }})
+}
+
+// addRun commits a run together with edit.
+func (s *Store) addRun(ctx context.Context, r draftRun, edit func(*catalog) error) error {
+	return s.update(ctx, r.batch, func(next *catalog) error {
+		next.Runs, next.LastRun = append(next.Runs, r.run), max(next.LastRun, r.ID)
+		return edit(next)
 	})
 }
 

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -33,7 +34,7 @@ func (st *stage) ID() detail.LoadID { return st.id }
 
 func (st *stage) Writer(of int) detail.Writer {
 	return &writer{
-		stage: st, memory: min(writerMemory, st.store.options.SortMemory/of),
+		stage: st, buffers: st.store.buffers.Get().(*buffers), memory: min(writerMemory, st.store.options.SortMemory/of),
 		tableIndex: map[table]uint16{}, texts: map[table]*textBuffer{},
 	}
 }
@@ -54,10 +55,37 @@ func (st *stage) Abort() {
 
 func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, error) {
 	defer st.Abort()
+	floors := c.Floors
+	if st.scope == detail.ReplaceAll {
+		floors = map[string]roster.Order{}
+		for _, dim := range c.FloorDims {
+			floors[dim] = c.Stamp
+		}
+	}
+	load := detail.Load{ID: st.id, Sources: c.Sources, Tally: c.Tally, Sweeping: len(floors) > 0, Streamed: c.Streamed}
+	err := st.land(ctx, c, func(next *catalog, r *run) (err error) {
+		state := &next.State
+		if state.Schema, err = state.Schema.Extend(c.Schema); err != nil {
+			return err
+		}
+		state.Position, state.HighestSeq = max(state.Position, c.Position), max(state.HighestSeq, c.HighestSeq)
+		state.Loads, state.Tally = state.Loads+1, state.Tally.Plus(c.Tally)
+		state.Sources = combine(state.Sources, c.Accounts, detail.Source.Plus)
+		next.Floors = combine(next.Floors, floors, higher)
+		next.LastLoad = max(next.LastLoad, st.id)
+		r.Pending, r.LastLoad = &load, st.id
+		return nil
+	})
+	if err == nil && c.Streamed {
+		st.store.joinPending(ctx)
+	}
+	return load, err
+}
+
+func (st *stage) land(ctx context.Context, c detail.Commit, edit func(*catalog, *run) error) error {
 	s := st.store
-	load := detail.Load{ID: st.id, Sources: c.Sources, Tally: c.Tally, Sweeping: st.scope == detail.ReplaceAll && len(c.FloorDims) > 0}
 	if err := st.reduceSpills(ctx); err != nil {
-		return load, err
+		return err
 	}
 	b := st.builder(st.spills)
 	if st.scope != detail.ReplaceNothing {
@@ -66,41 +94,62 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 	if st.scope == detail.ReplaceItems {
 		b.floorDims = c.FloorDims
 	}
-	if len(c.Schema.NameSpaces()) > 0 {
-		// Names are checked against the store, so no others may land meanwhile.
-		s.naming.Lock()
-		defer s.naming.Unlock()
+	hasNames, before := len(c.Schema.NameSpaces()) > 0, s.current()
+	if hasNames {
 		b.stored = s.lend(func(c *catalog) []*run { return c.Runs })
 	}
 	var bytes int64
 	for _, spill := range st.spills {
 		bytes += spill.bytes()
 	}
-	return load, s.addRun(ctx, b, bytes, func(next *catalog, r *run) (err error) {
-		if next.State.Schema, err = next.State.Schema.Extend(c.Schema); err != nil {
-			return err
-		}
-		next.State.Position = max(next.State.Position, c.Position)
-		next.State.HighestSeq = max(next.State.HighestSeq, c.HighestSeq)
-		next.State.Loads++
-		next.State.Tally = next.State.Tally.Plus(c.Tally)
-		next.LastLoad = max(next.LastLoad, st.id)
-		if r.Pending = &load; load.Sweeping {
-			next.Floors = raiseFloors(next.Floors, c.FloorDims, c.Stamp)
-		}
+	r, err := s.buildRun(ctx, b, bytes)
+	defer r.batch.Close()
+	if err == nil && hasNames {
+		s.naming.Lock()
+		defer s.naming.Unlock()
+		err = s.checkNamesSince(before, b.read, c.Schema.NameSpaces())
+	}
+	if err != nil {
+		return err
+	}
+	return s.addRun(ctx, r, func(next *catalog) error { return edit(next, r.run) })
+}
+
+// checkNamesSince holds a load's names against those that landed while its run
+// was being built. So a long build holds up no other load.
+func (s *Store) checkNamesSince(before *catalog, load lender, dims []string) error {
+	if s.current().State.Loads == before.State.Loads {
 		return nil
+	}
+	return s.lend(func(now *catalog) []*run { return runsOutside(now.Runs, before.Runs) })(func(landed []part) error {
+		return load(func(own []part) (err error) {
+			for _, dim := range dims {
+				t := table{dim, nameKind}
+				err = cmp.Or(err, checkNames(openTexts(own, t, 0), openTexts(landed, t, 0)))
+			}
+			return err
+		})
 	})
 }
 
-func raiseFloors(old map[string]roster.Order, dims []string, to roster.Order) map[string]roster.Order {
-	raised := map[string]roster.Order{}
-	maps.Copy(raised, old)
-	for _, dim := range dims {
-		if raised[dim].Less(to) {
-			raised[dim] = to
-		}
+// combine returns old with more merged in, and changes neither.
+func combine[V any](old, more map[string]V, merge func(V, V) V) map[string]V {
+	if len(more) == 0 {
+		return old
 	}
-	return raised
+	all := map[string]V{}
+	maps.Copy(all, old)
+	for key, value := range more {
+		all[key] = merge(all[key], value)
+	}
+	return all
+}
+
+func higher(a, b roster.Order) roster.Order {
+	if a.Less(b) {
+		return b
+	}
+	return a
 }
 
 // reduceSpills merges spills until one pass can read them all in bounded memory.

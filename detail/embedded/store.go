@@ -53,11 +53,14 @@ type Store struct {
 
 	lastLoad, lastRun, lastTemp atomic.Uint64
 	killedRead                  atomic.Uint64 // rows that queries met below a floor, since all runs were last merged
-	scanners                    sync.Pool
+	scanners, buffers           sync.Pool
 
-	naming  sync.Mutex // held by a commit that brings names
-	tidying sync.Mutex
-	mu      sync.Mutex // guards catalog; taken last
+	naming  sync.Mutex      // held while a load that brings names enters the catalog
+	joining sync.Mutex      // guards listed
+	listed  uint64          // Pending has listed no later run
+	tidying sync.Mutex      // guards merging
+	merging map[uint64]bool // by run
+	mu      sync.Mutex      // guards catalog; taken last
 	catalog *catalog
 }
 
@@ -71,8 +74,9 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	if options.Halt == nil {
 		options.Halt = func(err error) { panic(err) }
 	}
-	s := &Store{dir: dir, options: options, fs: options.FS}
+	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}}
 	s.scanners.New = func() any { return new(aggregator) }
+	s.buffers.New = func() any { return new(buffers) }
 	s.pebble = s.pebbleOptions()
 
 	// Spills go first: after a full disk, Pebble needs their space to open.

@@ -80,7 +80,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 		states = append(states, model.Resolve(events))
 		id := load.Land(t, s)
 		acknowledged.Add(1)
-		must(t, s.MarkExported(t.Context(), []detail.LoadID{id}, uint64(id)))
+		must(t, s.MarkExported(t.Context(), []detail.LoadID{id}, uint64(id), nil))
 		must(t, s.Tidy(t.Context()))
 	}
 	must(t, s.Close())
@@ -129,7 +129,7 @@ func TestTidyBoundsRunsAndDropsDeadRows(t *testing.T) {
 	s := open(t, Options{FS: vfs.NewMem(), SortMemory: 16 << 10})
 	defer s.Close()
 	land := func(load detailtest.Load) (runs int, bytes int64) {
-		must(t, s.MarkExported(t.Context(), []detail.LoadID{load.Land(t, s)}, 1))
+		must(t, s.MarkExported(t.Context(), []detail.LoadID{load.Land(t, s)}, 1, nil))
 		must(t, s.Tidy(t.Context()))
 		for _, r := range s.current().Runs {
 			bytes += r.Bytes
@@ -154,7 +154,7 @@ func TestTidyBoundsRunsAndDropsDeadRows(t *testing.T) {
 	small := loadOf(2000, 1) // replaces every item with one member
 	small.Land(t, s)
 	detailtest.Content(t, s)
-	must(t, s.MarkExported(t.Context(), detailtest.Pending(t, s), 1))
+	must(t, s.MarkExported(t.Context(), detailtest.Pending(t, s), 1, nil))
 	if _, bytes := land(detailtest.Load{}); bytes > first/20 {
 		t.Fatalf("4 members still take %d bytes", bytes)
 	}

@@ -16,6 +16,7 @@ const (
 	nameKind    kind = 5 // with no dimension: names of items
 	rejectKind  kind = 6
 	mentionKind kind = 7 // the items of a load that replaces them; only ever staged
+	receiptKind kind = 8 // its dimension is the source's name
 )
 
 // table is a sorted sequence of blocks within a part.
@@ -32,7 +33,7 @@ var (
 )
 
 func (t table) holdsText() bool {
-	return t.Kind == attrsKind || t.Kind == nameKind || t.Kind == rejectKind
+	return t.Kind == attrsKind || t.Kind == nameKind || t.Kind == rejectKind || t.Kind == receiptKind
 }
 
 // compare is the order of tables' keys.

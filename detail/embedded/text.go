@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"cmp"
 	"container/heap"
 	"encoding/binary"
 
@@ -28,6 +29,20 @@ func winner(t table, a, b entry) (entry, error) {
 		return b, nil
 	}
 	return a, nil
+}
+
+// checkNames fails if two tables give one id different names. Each leaps to the
+// other's next id, so the cost follows the smaller.
+func checkNames(a, b *textMerge) error {
+	for id := uint64(0); a.seek(id) && b.seek(a.current.id); {
+		if id = b.current.id; id == a.current.id {
+			if _, err := winner(a.table, a.current, b.current); err != nil {
+				return err
+			}
+			id++
+		}
+	}
+	return cmp.Or(a.err, b.err)
 }
 
 // textWriter cuts ascending entries into blocks.

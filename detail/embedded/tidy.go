@@ -4,31 +4,84 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
 )
 
-// mergeRuns is how many small runs gather before they are merged.
-const mergeRuns = 4
+const (
+	// mergeRuns is how many small runs gather before they are merged.
+	mergeRuns = 4
+	// joinRuns is how many of a stream's pending loads do, if under joinBytes each.
+	joinRuns  = 16
+	joinBytes = 64 << 10
+)
 
 // Tidy implements detail.Store. It merges exported runs of like size, which
-// keeps their number logarithmic and drops overwritten and killed rows.
+// keeps their number logarithmic and drops overwritten and killed rows. A second
+// call works on other runs, so small ones need not pile up behind a long merge.
 func (s *Store) Tidy(ctx context.Context) error {
 	s.tidying.Lock()
-	defer s.tidying.Unlock()
 	now := s.current()
 	runs := s.pickRuns(now.Runs)
+	for _, r := range runs {
+		s.merging[r.ID] = true
+	}
+	s.tidying.Unlock()
+	defer func() {
+		s.tidying.Lock()
+		defer s.tidying.Unlock()
+		for _, r := range runs {
+			delete(s.merging, r.ID)
+		}
+	}()
 	if len(runs) == 0 {
 		return nil
 	}
-	var size int64
+	return s.replaceRuns(ctx, runs, now.Floors, nil)
+}
+
+// joinPending makes one journal entry of a stream's small loads that no export
+// has been told of. So neither the catalog nor a query grows with the rate of
+// requests. The loads have landed, so a failure only leaves them apart.
+func (s *Store) joinPending(ctx context.Context) {
+	if !s.joining.TryLock() {
+		return
+	}
+	defer s.joining.Unlock()
+	runs := slices.DeleteFunc(slices.Clone(s.current().Runs), func(r *run) bool {
+		return r.Pending == nil || !r.Pending.Streamed || r.Pending.Sweeping || r.ID <= s.listed || r.Bytes >= joinBytes
+	})
+	if len(runs) < joinRuns {
+		return
+	}
+	joined := detail.Load{Streamed: true}
 	for _, r := range runs {
-		size += r.Bytes
+		joined.ID, joined.Tally = max(joined.ID, r.Pending.ID), joined.Tally.Plus(r.Pending.Tally)
+		joined.Sources = append(joined.Sources, r.Pending.Sources...)
 	}
-	b := &builder{
-		workers: s.options.Workers, memory: s.options.SortMemory, datasetFloors: now.Floors,
+	slices.Sort(joined.Sources)
+	joined.Sources = slices.Compact(joined.Sources)
+	_ = s.replaceRuns(ctx, runs, nil, &joined)
+}
+
+func (s *Store) replaceRuns(ctx context.Context, runs []*run, floors map[string]roster.Order, pending *detail.Load) error {
+	var size int64
+	var lastLoad detail.LoadID
+	for _, r := range runs {
+		size, lastLoad = size+r.Bytes, max(lastLoad, r.LastLoad)
+	}
+	merged, err := s.buildRun(ctx, &builder{
+		workers: s.options.Workers, memory: s.options.SortMemory, datasetFloors: floors,
 		read: s.lend(func(*catalog) []*run { return runs }),
+	}, size)
+	defer merged.batch.Close()
+	if err != nil {
+		return err
 	}
-	return s.addRun(ctx, b, size, func(next *catalog, _ *run) error {
-		next.Runs = slices.DeleteFunc(next.Runs, func(r *run) bool { return slices.Contains(runs, r) })
+	merged.Pending, merged.LastLoad = pending, lastLoad
+	return s.addRun(ctx, merged, func(next *catalog) error {
+		next.Runs = runsOutside(next.Runs, runs)
 		return nil
 	})
 }
@@ -38,7 +91,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 // time the row is rewritten. It returns them all once reading killed rows has
 // cost a fair share of that merge.
 func (s *Store) pickRuns(all []*run) (picked []*run) {
-	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.Pending != nil })
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.Pending != nil || s.merging[r.ID] })
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	var smaller int64
 	var rows uint64
@@ -49,6 +102,9 @@ func (s *Store) pickRuns(all []*run) (picked []*run) {
 			picked = runs[:i+1]
 		}
 		smaller, rows = smaller+r.Bytes, rows+r.Rows
+	}
+	if len(s.merging) > 0 {
+		return picked
 	}
 	if s.killedRead.Load() > rows/3 {
 		picked = runs

@@ -15,6 +15,7 @@ const (
 	seenBits = 18
 
 	firstSpillRows = 64 << 10
+	pooledRows     = 256 << 10
 )
 
 // writer buffers batches, and sorts each bufferful into a spill.
@@ -23,15 +24,20 @@ type writer struct {
 	memory      int
 	spilledRows int
 
-	rows, spare []row
-	tableOf     []uint16 // for each row, an index into tables
-	tables      []table
-	tableIndex  map[table]uint16
+	*buffers
+	tables     []table
+	tableIndex map[table]uint16
 
 	texts     map[table]*textBuffer
 	textBytes int
 
 	seen []uint64 // recently mentioned items, plus one
+}
+
+// buffers pass from writer to writer, since a stream makes many small loads.
+type buffers struct {
+	rows, spare []row
+	tableOf     []uint16 // for each row, an index into tables
 
 	sorter  radixSorter
 	codec   blockCodec
@@ -60,6 +66,9 @@ func (w *writer) Write(ctx context.Context, b *roster.Batch) error {
 
 func (w *writer) Close(context.Context) error {
 	err := w.spill(false)
+	if err == nil && cap(w.rows) <= pooledRows {
+		w.stage.store.buffers.Put(w.buffers)
+	}
 	*w = writer{}
 	return err
 }
@@ -147,6 +156,12 @@ func (w *writer) addTexts(b *roster.Batch) error {
 			return err
 		}
 		w.textBytes += w.textsOf(rejects).add(entry{id: r.Position, text: text})
+	}
+	for _, position := range b.Resolved {
+		w.textBytes += w.textsOf(rejects).add(entry{id: position, order: roster.Order{Seq: 1}})
+	}
+	for _, r := range b.Receipts {
+		w.textBytes += w.textsOf(table{r.Source, receiptKind}).add(entry{id: r.Position, text: r.JSON})
 	}
 	return nil
 }

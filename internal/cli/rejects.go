@@ -46,7 +46,7 @@ func (a *app) rejects() *cobra.Command {
 func (a *app) writeRejects(ctx context.Context, to io.Writer, store detail.Store, load uint64) error {
 	out := bufio.NewWriter(to)
 	encoder := jsonEncoder(out)
-	err := store.Rejects(ctx, func(r *roster.Reject) (err error) {
+	err := store.Rejects(ctx, 0, func(r *roster.Reject) (err error) {
 		switch {
 		case load > 0 && r.Load != load:
 		case a.asJSON:

@@ -36,9 +36,9 @@ type miscounted struct {
 	cuts []roster.Key
 }
 
-func (s *miscounted) Counts(ctx context.Context, selection detail.Selection, visit func(roster.Key, uint64)) error {
+func (s *miscounted) Counts(ctx context.Context, selection detail.Selection, items detail.Items, visit func(roster.Key, uint64)) error {
 	if s.cuts == nil {
-		return s.Store.Counts(ctx, selection, visit)
+		return s.Store.Counts(ctx, selection, items, visit)
 	}
 	for _, key := range s.cuts {
 		visit(key, 1000)

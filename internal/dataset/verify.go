@@ -82,7 +82,7 @@ func (d *Dataset) Verify(ctx context.Context) (*Verdict, error) {
 			return v, err
 		}
 	}
-	found, err := d.Exporter.Compare(ctx, m)
+	found, err := d.Exporter.Compare(ctx)
 	if err != nil {
 		return v, v.note(err)
 	}

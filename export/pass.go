@@ -1,0 +1,228 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/release"
+)
+
+// plan says what an export is to do.
+type plan struct {
+	cause     string
+	pace      Pace
+	exclusive bool  // it has the slow lane too, and so takes the held items
+	damage    error // if set, why the newest version is not to be built on
+}
+
+// pass is one export, from its beginning to its commit.
+type pass struct {
+	plan
+	lane  *lane
+	base  base
+	loads []detail.Load
+	draft *release.Draft
+	work  *comparison
+
+	// What has been published since it began. Guarded by the fast lane's lock.
+	head                *release.Manifest
+	emptied, attributed []uint64 // by the fast lane, and not yet dropped from the draft
+}
+
+func (e *Exporter) export(ctx context.Context, l *lane, plan plan) (result Result, err error) {
+	e.fast.Lock()
+	p, err := e.begin(ctx, l, plan)
+	e.fast.Unlock()
+	if err != nil {
+		return Result{}, err
+	}
+	if err = e.checkBase(ctx, p); err == nil {
+		err = p.work.run(ctx, draftSink{p.draft})
+	}
+	if err == nil {
+		err = p.work.compareNames(ctx, draftSink{p.draft})
+	}
+	if err == nil {
+		err = p.draft.Finish()
+	}
+	// Dropping takes time, so the lock is kept only once the fast lane has outrun
+	// this pass several times.
+	e.fast.Lock()
+	defer e.fast.Unlock()
+	for round := 0; err == nil && len(p.attributed) > 0; round++ {
+		emptied, attributed := sortedSet(p.emptied), sortedSet(p.attributed)
+		if p.emptied, p.attributed = nil, nil; round >= 3 {
+			err = p.draft.Drop(emptied, attributed)
+			break
+		}
+		e.fast.Unlock()
+		err = p.draft.Drop(emptied, attributed)
+		e.fast.Lock()
+	}
+	return e.end(ctx, p, err)
+}
+
+func sortedSet(ids []uint64) []uint64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+
+// begin fixes what a pass reads and builds on. Any load that the fast lane has
+// acted on by then is among those that it sees.
+func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err error) {
+	p = &pass{plan: plan, lane: l}
+	if l != &e.fast {
+		if p.loads, err = e.store.Pending(ctx); err != nil {
+			return nil, err
+		}
+	}
+	state, err := e.store.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.holds.restore(state.Held)
+	if p.base, err = e.findBase(ctx, state); err != nil {
+		return nil, err
+	}
+	if p.damage != nil && p.base.manifest != nil {
+		p.base.manifest, p.base.damage = nil, p.damage
+	}
+	sweeping := l == &e.main && slices.ContainsFunc(p.loads, func(l detail.Load) bool { return l.Sweeping })
+	everything := !p.base.sound() || sweeping || p.cause == causeRebuild
+	for other := range e.passes {
+		everything = everything || !other.base.sound()
+	}
+	if everything && !p.exclusive {
+		return nil, errPartial
+	}
+
+	head := release.Manifest{
+		Version: p.base.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: p.cause,
+		Reset: p.base.manifest == nil && p.base.newest > 0,
+	}
+	c := e.comparison(l, p.base.manifest)
+	c.schema, c.snapshot = state.Schema, p.base.manifest == nil || p.cause == causeRebuild
+	c.selection = detail.Selection{All: everything, Loads: loadIDs(p.loads), Settled: true}
+	switch {
+	case p.exclusive:
+		_, c.selection.Since = e.holds.claim(func(*hold) bool { return true })
+	case l == &e.slow:
+		now := e.options.Now()
+		c.ranges, c.selection.Since = e.holds.claim(func(h *hold) bool { return !h.due.After(now) })
+	case l == &e.main:
+		c.holder = e.holds.newHolder(p.pace, l.shelf.Content(ctx, p.base.manifest))
+	}
+	if l == &e.main {
+		head.Loads = describeLoads(p.loads)
+		if p.cause == causeStream && slices.ContainsFunc(p.loads, func(l detail.Load) bool { return !l.Streamed }) {
+			head.Cause = causeLoad
+		}
+	}
+	p.work, p.draft = c, release.NewDraft(ctx, e.out, l.shelf, p.base.manifest, head, e.options.Release)
+	e.passes[p] = true
+	return p, nil
+}
+
+func loadIDs(loads []detail.Load) []detail.LoadID {
+	ids := make([]detail.LoadID, len(loads))
+	for i, load := range loads {
+		ids[i] = load.ID
+	}
+	return ids
+}
+
+// describeLoads gives a stream's loads from the same sources one entry.
+func describeLoads(loads []detail.Load) (entries []release.Load) {
+	for _, load := range loads {
+		i := slices.IndexFunc(entries, func(e release.Load) bool { return load.Streamed && slices.Equal(e.Sources, load.Sources) })
+		if i < 0 {
+			i, entries = len(entries), append(entries, release.Load{Sources: load.Sources})
+		}
+		entries[i].ID, entries[i].Rows = max(entries[i].ID, uint64(load.ID)), entries[i].Rows+load.Tally.Landed
+	}
+	return entries
+}
+
+// checkBase finds damage before a new version inherits it. Hashing every file
+// would cost a small change too much, so only a rebuild does.
+func (e *Exporter) checkBase(ctx context.Context, p *pass) error {
+	switch m := p.base.manifest; {
+	case m == nil:
+		return nil
+	case p.cause == causeRebuild:
+		whole := release.NewShelf(e.out, release.CheckWhole)
+		defer whole.Close()
+		return errors.Join(whole.CheckFiles(ctx, m.Content())...)
+	default:
+		return p.lane.shelf.Present(ctx, m.Content())
+	}
+}
+
+// end commits a pass unless it has failed, and records the outcome in the store.
+func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, _ error) {
+	defer e.changed.Raise()
+	defer p.draft.Close()
+	delete(e.passes, p)
+	if err == nil {
+		result, err = e.commit(ctx, p)
+	}
+	if p.exclusive || p.lane == &e.slow {
+		e.holds.release(err == nil)
+	}
+	if err != nil {
+		p.lane.shelf.Close()
+		return result, err
+	}
+	if p.base.damage != nil {
+		e.options.Log.Warn("published in full, since the last version cannot be built on", "cause", p.base.damage)
+	}
+	var version uint64
+	if m := result.Manifest; m != nil {
+		version = m.Version
+		p.lane.shelf.Keep(m.Content())
+		e.newest.Store(m)
+	}
+	var exported []detail.LoadID
+	if p.lane == &e.main {
+		exported = p.work.selection.Loads
+		e.holds.add(p.work.holder, exported, e.options.Now())
+	}
+	state, err := e.store.State(ctx)
+	if held := e.holds.marks(); err == nil && (len(exported) > 0 || version != state.Version || len(held) != len(state.Held) || p.lane == &e.slow) {
+		err = e.store.MarkExported(ctx, exported, version, held)
+	}
+	return result, err
+}
+
+func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
+	if p.draft.Empty() && p.cause != causeRebuild && (p.base.sound() || p.base.newest == 0) {
+		head := cmp.Or(p.head, p.base.manifest)
+		if head == nil {
+			return Result{}, nil
+		}
+		// A crash may have left CURRENT behind.
+		return Result{Manifest: head}, release.PointTo(ctx, e.out, head.Version)
+	}
+	beside := release.Circumstances{Head: p.head, Background: e.compacting, Compaction: e.compaction.Swap(nil)}
+	defer beside.Compaction.Close()
+	for other := range e.passes {
+		beside.Drafts = append(beside.Drafts, other.draft)
+	}
+	m, err := p.draft.Commit(p.work.schema, beside)
+	for other := range e.passes {
+		other.head = cmp.Or(m, other.head)
+	}
+	return Result{Manifest: m, Published: m != nil}, err
+}
+
+func (e *Exporter) comparison(l *lane, base *release.Manifest) *comparison {
+	return &comparison{store: e.store, shelf: l.shelf, options: e.options, base: base, ranges: []detail.Items{detail.AllItems()}}
+}
+
+type draftSink struct{ *release.Draft }
+
+func (d draftSink) PutAttrs(item uint64, json []byte) error { return d.Attrs().Put(item, json) }
+
+func (d draftSink) PutName(dim string, id uint64, text []byte) error {
+	return d.Names(dim).Put(id, text)
+}

@@ -1,0 +1,102 @@
+package export
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/delta"
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/release"
+)
+
+// ExportUrgent publishes landed pauses and deletes, ahead of any export that is
+// running. It reports whether that settled them all. One that a later event has
+// outranked is left to the main lane, so that no item shows half recreated.
+func (e *Exporter) ExportUrgent(ctx context.Context, paused, deleted []uint64) (result Result, settled bool, err error) {
+	e.fast.Lock()
+	defer e.fast.Unlock()
+	p, err := e.begin(ctx, &e.fast, plan{cause: causeUrgent})
+	if errors.Is(err, errPartial) {
+		return Result{}, false, nil
+	}
+	if err != nil {
+		return Result{}, false, err
+	}
+	base, shelf := p.base.manifest, e.fast.shelf
+	u := urgent{
+		comparison: p.work, out: draftSink{p.draft},
+		members: shelf.Content(ctx, base), attrs: shelf.Texts(ctx, base.Attrs.Files), names: shelf.Texts(ctx, base.Names[""].Files),
+	}
+	deleted, settled = sortedSet(deleted), true
+	for _, item := range delta.Union(nil, sortedSet(paused), deleted) {
+		_, isDeleted := slices.BinarySearch(deleted, item)
+		var done bool
+		if done, err = u.settle(ctx, item, isDeleted); err != nil {
+			break
+		}
+		settled = settled && done
+	}
+	// The others must hear of it even if nothing was published: they may be about
+	// to publish what the item had before.
+	if result, err = e.end(ctx, p, err); result.Manifest != nil {
+		for other := range e.passes {
+			other.emptied, other.attributed = append(other.emptied, u.emptied...), append(other.attributed, u.attributed...)
+		}
+	}
+	return result, settled && err == nil, err
+}
+
+// urgent brings single items in line with the store, in ascending order.
+type urgent struct {
+	*comparison
+	out                 sink
+	members             *release.Cursor
+	attrs, names        *release.TextCursor
+	emptied, attributed []uint64
+}
+
+func (u *urgent) settle(ctx context.Context, item uint64, deleted bool) (done bool, err error) {
+	var json []byte
+	all := detail.Selection{All: true}
+	err = u.store.Attrs(ctx, all, detail.Item(item), func(_ uint64, text []byte) error {
+		json = bytes.Clone(text)
+		return nil
+	})
+	attrs, _ := roster.ParseAttrs(json) // none are no pause
+	if err != nil || json != nil && !attrs.Paused {
+		return false, err
+	}
+	var wiped bool
+	if deleted {
+		if wiped, err = u.store.Wiped(ctx, item); err == nil && wiped {
+			err = u.clear(item)
+		}
+	}
+	// Without its attributes, an item that kept its members would count as active.
+	if err != nil || !wiped && !attrs.Paused {
+		return false, err
+	}
+	u.attributed = append(u.attributed, item)
+	if attrs.Paused {
+		err = u.store.Names(ctx, all, "", detail.Item(item), func(id uint64, text []byte) error {
+			return putIfChanged(u.names, id, text, func(id uint64, text []byte) error { return u.out.PutName("", id, text) })
+		})
+	}
+	return wiped == deleted, cmp.Or(err, putIfChanged(u.attrs, item, json, u.out.PutAttrs))
+}
+
+func (u *urgent) clear(item uint64) error {
+	u.emptied = append(u.emptied, item)
+	var rows delta.Rows
+	dims, err := u.members.Dims(item)
+	for _, dim := range dims {
+		had, sumErr := u.members.Sum(item, dim)
+		err = cmp.Or(err, sumErr)
+		rows.Append(&delta.Change{Item: item, Dim: dim, Cleared: had.Count > 0})
+	}
+	return cmp.Or(err, u.out.WriteChange(rows.List))
+}
