@@ -3,6 +3,7 @@ package roster
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -89,12 +90,30 @@ type Reject struct {
 	Message *Message `json:"message,omitempty"`
 }
 
+// String gives the place and the cause on one line.
+func (r *Reject) String() string {
+	place := fmt.Sprintf("%s:%d", r.Source, r.Line)
+	if m := r.Message; m != nil {
+		place = fmt.Sprintf("%s, partition %d, offset %d", r.Source, m.Partition, m.Offset)
+	}
+	return place + ": " + r.Fault()
+}
+
+// Fault says what is wrong with the row.
+func (r *Reject) Fault() string {
+	if r.Column == "" {
+		return fmt.Sprintf("%s: %.80q", r.Cause, r.Row)
+	}
+	return fmt.Sprintf("%s %.80q: %s", r.Column, r.Value, r.Cause)
+}
+
 // Message places a dead letter, so that a retry ranks it as it first would have.
 type Message struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
 	Time      uint64 `json:"time,string"` // nanoseconds since 1970
+	Key       []byte `json:"key,omitempty"`
 	// Bytes is the message, if it is not UTF-8 and so Row is not exact.
 	Bytes []byte `json:"bytes,omitempty"`
 }

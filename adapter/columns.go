@@ -40,24 +40,24 @@ func (f Field) String() string { return fieldNames[f] }
 // that have the fields' own names.
 type Columns struct {
 	// Names are columns that must exist. Ignore hides a field's default column.
-	Names [NumFields]string
+	Names [NumFields]string `json:"names"`
 	// Constants are values for every row, in place of a column.
-	Constants [NumFields]string
+	Constants [NumFields]string `json:"constants"`
 	// Partition are values for every row of a source that lacks their column, as
 	// key=value folders give them.
-	Partition map[string]string
+	Partition map[string]string `json:"-"`
 	// List means that the text in the member column is a list. So does the name "members".
-	List bool
+	List bool `json:"list,omitempty"`
 	// ListSeparator parts such a list. Default: any of , ; | and, between numbers, spaces.
-	ListSeparator string
+	ListSeparator string `json:"list_separator,omitempty"`
 	// Header names the columns of a delimited file that has no header row.
-	Header []string
+	Header []string `json:"header,omitempty"`
 	// Separator parts the cells of a delimited file. Default: found from the header.
-	Separator byte
+	Separator byte `json:"separator,omitempty"`
 	// Quotes says what quotes in a delimited file are.
-	Quotes Quotes
+	Quotes Quotes `json:"quotes,omitempty"`
 	// Zone is the zone of times that name none. Default: UTC.
-	Zone *time.Location
+	Zone *time.Location `json:"-"`
 }
 
 // Quotes is a way to read quotes. By default they enclose cells, and a file in

@@ -18,6 +18,9 @@ type Rules struct {
 	Closed bool
 	// MemberType is the type of every dimension met. Default: as in Schema, else Int.
 	MemberType roster.Type
+	// Streaming rejects a row that brings a dimension too many. In a file that
+	// fails the load, as it more likely has the wrong column.
+	Streaming bool
 }
 
 // Ranking says how the rows of one source get their order.
@@ -44,6 +47,7 @@ type Mapper struct {
 	batch   *roster.Batch
 	event   roster.Event
 	dims    map[string]*dimension
+	newDims int // of dims, those that the schema lacks
 	lastDim *dimension
 }
 
@@ -247,6 +251,9 @@ func (m *Mapper) rank(row int) (err error) {
 	}
 	e.Seq, e.Position = m.ranking.Seq, m.ranking.Base+m.table.Places[row].Line
 	if at == Absent {
+		if len(m.table.Times) > 0 {
+			e.Seq = m.table.Times[row]
+		}
 		return nil
 	}
 	if m.ranking.Field != Time {
@@ -305,12 +312,20 @@ func (m *Mapper) dimension(cell Cell) (*dimension, error) {
 		return nil, &cellError{Dim, text, fmt.Errorf("not among the dataset's dimensions, %s", quoteAll(m.rules.Schema.DimNames()))}
 	}
 	d := &dimension{name: name, isString: cmp.Or(m.rules.MemberType, known) == roster.String, index: -1}
-	if _, err := m.rules.Schema.Extend(roster.Schema{Dims: map[string]roster.Type{name: d.typeOf()}}); err != nil {
+	var err error
+	if m.rules.Schema.Dims[name] != d.typeOf() {
+		_, err = m.rules.Schema.Extend(roster.Schema{Dims: map[string]roster.Type{name: d.typeOf()}})
+		if m.newDims++; err == nil && len(m.rules.Schema.Dims)+m.newDims > roster.MaxDims {
+			err = roster.ErrTooManyDims
+		}
+	}
+	if err != nil && m.rules.Streaming {
+		return nil, m.bad(Dim, cell, err)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if m.dims[name] = d; len(m.dims) > roster.MaxDims {
-		return nil, roster.ErrTooManyDims
-	}
+	m.dims[name] = d
 	return d, nil
 }
 

@@ -49,10 +49,13 @@ func (m *Mapper) mapPlainRows(start int) int {
 		ties[n] = roster.Rank(0, position, removes).Tie
 	}
 	b.Item, b.Member, b.Tie = append(b.Item, items[start:start+n]...), append(b.Member, members[:n]...), b.Tie[:had+n]
-	if b.Dim = appendRepeated(b.Dim, uint16(d.index), n); !counted {
-		b.Seq = appendRepeated(b.Seq, m.ranking.Seq, n)
-	} else {
+	switch b.Dim = appendRepeated(b.Dim, uint16(d.index), n); {
+	case counted:
 		b.Seq = append(b.Seq, seqs[start:start+n]...)
+	case len(t.Times) > 0:
+		b.Seq = append(b.Seq, t.Times[start:start+n]...)
+	default:
+		b.Seq = appendRepeated(b.Seq, m.ranking.Seq, n)
 	}
 	if n > 0 {
 		m.HighestSeq = max(m.HighestSeq, slices.Max(b.Seq[had:]))

@@ -92,7 +92,8 @@ type Table struct {
 	Columns    [NumFields]Column
 	MemberEnds []int // where each row's members end
 	Places     []Place
-	Raw        []byte // nil for a format that is not text
+	Times      []uint64 // if not empty, each row's time where it has none of its own
+	Raw        []byte   // nil for a format that is not text
 	Faults     []Fault
 	Skipped    uint64 // blank rows, titles and repeated headers
 }
@@ -103,6 +104,31 @@ func (t *Table) Reset() {
 		t.Columns[f].Reset()
 	}
 	t.MemberEnds, t.Places, t.Faults, t.Skipped = t.MemberEnds[:0], t.Places[:0], t.Faults[:0], 0
+	t.Times = t.Times[:0]
+}
+
+// AppendRow adds a row that has the fields whose bits are in given. Its members
+// are in their column already. A column is padded only once some row has its field.
+func (t *Table) AppendRow(place Place, cells *[NumFields]Cell, given uint) {
+	for f := range NumFields {
+		c, has := &t.Columns[f], given&(1<<f) != 0
+		if f == Member || !has && len(c.Cells) == 0 {
+			continue
+		}
+		for len(c.Cells) < len(t.Places) {
+			c.Cells = append(c.Cells, Absent)
+		}
+		cell := Absent
+		if has {
+			cell = cells[f]
+		}
+		c.Cells = append(c.Cells, cell)
+	}
+	members := &t.Columns[Member]
+	if given&(1<<Member) == 0 {
+		members.Cells = append(members.Cells, Absent)
+	}
+	t.Places, t.MemberEnds = append(t.Places, place), append(t.MemberEnds, len(members.Cells))
 }
 
 // Full reports whether it is time to flush.

@@ -1,4 +1,4 @@
-// Command bench times roster and DuckDB on the same files and cores, checks that
+// Command bench times roster, DuckDB and Flink on the same input and cores, checks that
 // their answers agree, and prints a Markdown table. docs/performance.md gives
 // the method.
 package main
@@ -15,6 +15,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/roster/roster/internal/broker"
 )
 
 type bench struct {
@@ -24,9 +28,18 @@ type bench struct {
 	seed, events   uint64
 	runs           int
 	settle         time.Duration
+	streamEvents   uint64
+	soakTime       time.Duration
+	noFlink        bool
 
-	peerVersion string
+	peers       map[string]string // versions, by name
 	peerRebuild *sample
+
+	broker  *broker.Broker
+	kafka   *kgo.Client
+	topics  int
+	backlog *backlog
+	topRate float64
 }
 
 type suite struct {
@@ -45,6 +58,7 @@ func run() (err error) {
 	suites := []suite{
 		{"load", (*bench).load}, {"text", (*bench).text}, {"rebuild", (*bench).rebuild}, {"change", (*bench).change},
 		{"scatter", (*bench).scatter}, {"shapes", (*bench).shapes}, {"giant", (*bench).giant}, {"tenfold", (*bench).tenfold},
+		{"stream", (*bench).stream}, {"latency", (*bench).latency}, {"soak", (*bench).soak},
 	}
 	var names []string
 	for _, s := range suites {
@@ -52,11 +66,15 @@ func run() (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	b := &bench{ctx: ctx}
+	b := &bench{ctx: ctx, peers: map[string]string{}}
+	defer b.stopBroker()
 	flag.StringVar(&b.dir, "dir", "bench-data", "folder for inputs, which are kept, and stores")
 	flag.StringVar(&b.python, "python", "python3", "a Python that has duckdb")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the workloads")
 	flag.Uint64Var(&b.events, "events", 50_000_000, "events in the main workload")
+	flag.Uint64Var(&b.streamEvents, "stream-events", 20_000_000, "events in the topic; a multiple of 10000")
+	flag.DurationVar(&b.soakTime, "soak", 30*time.Minute, "length of the soak")
+	flag.BoolVar(&b.noFlink, "no-flink", false, "time only roster in the stream suite")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each side; the median counts")
 	flag.DurationVar(&b.settle, "settle", 3*time.Second, "pause before each timed process")
 	only := flag.String("only", strings.Join(names, ","), "suites to run")
@@ -67,8 +85,8 @@ func run() (err error) {
 			return fmt.Errorf("no suite %q; there are %q", name, names)
 		}
 	}
-	if b.runs < 1 || b.events < 100_000 {
-		return errors.New("-runs must be at least 1, and -events at least 100000")
+	if b.runs < 1 || b.events < 100_000 || b.streamEvents == 0 || b.streamEvents%batchEvents != 0 || b.soakTime < time.Second {
+		return errors.New("-runs must be at least 1, -events at least 100000, -stream-events a multiple of 10000 and -soak at least 1s")
 	}
 	if err = os.MkdirAll(b.dir, 0o777); err != nil {
 		return err
@@ -87,7 +105,7 @@ func run() (err error) {
 			}
 		}
 	}
-	fmt.Printf("\n%d events, seed %d, median of %d, %d cores, DuckDB %s\n", b.events, b.seed, b.runs, runtime.NumCPU(), b.peerVersion)
+	fmt.Printf("\n%d events, seed %d, median of %d, %d cores, peers %v\n", b.events, b.seed, b.runs, runtime.NumCPU(), b.peers)
 	return nil
 }
 

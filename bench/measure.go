@@ -121,7 +121,7 @@ func (b *bench) duckdb(job, input string) (sample, error) {
 		Seconds float64
 	}
 	err = json.Unmarshal(out, &result)
-	if s.seconds, b.peerVersion = result.Seconds, result.Version; job == "rebuild" {
+	if s.seconds, b.peers["DuckDB"] = result.Seconds, result.Version; job == "rebuild" {
 		s.peakMiB = 0 // it would be that of building the table
 	}
 	return s, err

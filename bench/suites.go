@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/roster/roster/internal/workload"
@@ -121,7 +120,7 @@ func (b *bench) scatter() error {
 	medians, err := alternate(b.runs, func() (sample, error) {
 		round++
 		input := b.path("scattered.parquet")
-		if err := workload.Write(input, slices.Values(w.Scattered(round, updates))); err != nil {
+		if err := workload.Write(input, w.Updates(round<<24, updates)); err != nil {
 			return sample{}, err
 		}
 		b.rest()

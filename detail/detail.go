@@ -86,9 +86,14 @@ type Tally struct {
 	Skipped  uint64 `json:"skipped"`
 }
 
-// Plus adds two tallies. Counts wrap around, so one can move rows between columns.
+// Plus adds two tallies. Counts wrap around, so a difference can be added.
 func (t Tally) Plus(o Tally) Tally {
 	return Tally{t.Read + o.Read, t.Landed + o.Landed, t.Rejected + o.Rejected, t.Skipped + o.Skipped}
+}
+
+// Minus takes o from t.
+func (t Tally) Minus(o Tally) Tally {
+	return t.Plus(Tally{-o.Read, -o.Landed, -o.Rejected, -o.Skipped})
 }
 
 // Load is a journal entry.

@@ -47,6 +47,7 @@ type Driver struct {
 	failures          map[string]error // by task
 	failedRound       uint64
 	urgent            []detail.Notice
+	hurried           bool
 }
 
 // backlog sums up notices.
@@ -80,15 +81,23 @@ func NewDriver(e *Exporter, s Schedule) *Driver {
 // Notify announces a load that has landed. It does not block.
 func (d *Driver) Notify(n detail.Notice) {
 	more := backlog{due: n.Arrived.Add(d.schedule.Window), rows: n.Rows, loads: 1, items: slices.Concat(n.Paused, n.Deleted), hurry: n.Hurry}
-	if n.Hurry {
+	d.mu.Lock()
+	if more.hurry = more.hurry || d.hurried; more.hurry {
 		more.due = time.Now()
 	}
-	d.mu.Lock()
 	if d.next = d.next.plus(more); len(more.items) > 0 {
 		d.urgent = append(d.urgent, n)
 	}
 	d.mu.Unlock()
 	d.noticed.Raise()
+}
+
+// Hurry ends all waiting for windows and rates, for good.
+func (d *Driver) Hurry() {
+	d.mu.Lock()
+	d.hurried = true
+	d.mu.Unlock()
+	d.Notify(detail.Notice{})
 }
 
 // Run exports until ctx ends. Failures are logged, and tried again.

@@ -1,6 +1,7 @@
 // Package ingest lands a source's rows in a detail store: it decodes them in
 // parallel, gives them their order, keeps the rejected ones, and commits all or
-// nothing.
+// nothing. Files land as one load each time; a Lander makes a small load of a
+// stream several times a second.
 package ingest
 
 import (
@@ -37,7 +38,19 @@ type Request struct {
 	Force   bool
 	Workers int
 	Now     func() time.Time
+	Clock   *Clock // default: Now, but past all that has landed
+
+	// Streamed says that a stream feeds the dataset, so that rows need an order of
+	// their own, AsOf, or a date in their file's name.
+	Streamed bool
+	// Folder names the watched folder that the load counts for, if any.
+	Folder string
+	// Receipt, if set, is called once all has been read, and may refuse the load.
+	// What it returns lands with it.
+	Receipt func(Summary) ([]byte, error)
 }
+
+func (r Request) source() string { return cmp.Or(r.Folder, string(detail.Files)) }
 
 // Summary accounts for a load that landed.
 type Summary struct {
@@ -50,6 +63,8 @@ type Summary struct {
 	// OutrankedBy is the dataset's highest order, spelt for AsOf, if it is above
 	// that of a load that means to win: one that replaces, or is ordered by now.
 	OutrankedBy string `json:"outranked_by,omitempty"`
+	// Notice announces the load to an exporter that is running.
+	Notice detail.Notice `json:"-"`
 }
 
 // Load lands a source. After an error nothing has landed.
@@ -66,7 +81,8 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 	if req.Rules.Schema, err = state.Schema.Extend(req.Rules.Schema); err != nil {
 		return Summary{}, err
 	}
-	order, err := newOrderer(req, state)
+	req.Clock = cmp.Or(req.Clock, NewClock(state.Position, req.Now))
+	order, err := newOrderer(req)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -75,23 +91,32 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		return Summary{}, err
 	}
 	defer stage.Abort()
-	spread := &spreadFloors{start: order.ranking.Base}
+	spread := &spreadFloors{start: order.now}
 	all, err := read(ctx, req, stage, order, spread)
-	if err == nil {
-		err = spread.finish(ctx, stage)
-	}
 	if err != nil {
 		return Summary{}, err
+	}
+	summary := Summary{
+		Load: stage.ID(), Tally: all.tally, Rejects: all.rejects, Notice: all.notice,
+		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
 	}
 	commit, err := all.commit(req, order)
 	if err != nil {
 		return Summary{}, err
 	}
-	load, err := stage.Commit(ctx, commit)
-	summary := Summary{
-		Load: load.ID, Tally: all.tally, Rejects: all.rejects,
-		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
+	var last roster.Batch
+	if spread.moveTo(&last); req.Receipt != nil {
+		receipt, err := req.Receipt(summary)
+		if err != nil {
+			return Summary{}, err
+		}
+		last.Receipts = []roster.Receipt{{Source: req.source(), Position: order.now, JSON: receipt}}
 	}
+	out := stage.Writer(1)
+	if err = cmp.Or(out.Write(ctx, &last), out.Close(ctx)); err == nil {
+		_, err = stage.Commit(ctx, commit)
+	}
+	summary.Notice.Arrived = time.Now()
 	byNow := order.ordering == roster.Clock && order.asOfKind == "" && commit.HighestSeq == order.asOf
 	if (len(commit.FloorDims) > 0 || byNow) && cmp.Or(commit.Stamp.Seq, commit.HighestSeq) < state.HighestSeq {
 		summary.OutrankedBy = order.spell(state.HighestSeq)
@@ -105,6 +130,7 @@ type account struct {
 	dims       map[string]roster.Type
 	highestSeq uint64
 	rejects    []roster.Reject
+	notice     detail.Notice
 }
 
 func (a *account) keepRejects(more []roster.Reject) {
@@ -142,6 +168,9 @@ func read(ctx context.Context, req Request, stage detail.Stage, order *orderer, 
 		all.tally, all.highestSeq = all.tally.Plus(a.tally), max(all.highestSeq, a.highestSeq)
 		maps.Copy(all.dims, a.dims)
 		all.keepRejects(a.rejects)
+		n := &all.notice
+		n.Rows, n.Hurry = n.Rows+a.notice.Rows, n.Hurry || a.notice.Hurry
+		n.Paused, n.Deleted = append(n.Paused, a.notice.Paused...), append(n.Deleted, a.notice.Deleted...)
 	}
 	return all, err
 }
@@ -177,6 +206,7 @@ func (a *account) work(ctx context.Context, req Request, out detail.Writer, spre
 			a.tally = a.tally.Plus(detail.Tally{Landed: landed, Rejected: uint64(len(batch.Rejects)), Skipped: table.Skipped})
 			a.keepRejects(batch.Rejects)
 			spread.take(&batch)
+			a.notice = noticeAfter(a.notice, &batch)
 			return out.Write(ctx, &batch)
 		})
 		if j.part.Release(); err != nil {
@@ -192,7 +222,12 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 	if t.Read != t.Landed+t.Rejected+t.Skipped {
 		return c, fmt.Errorf("internal error: read %d rows, but %d landed, %d were rejected and %d skipped", t.Read, t.Landed, t.Rejected, t.Skipped)
 	}
-	c = detail.Commit{Sources: req.Names, Tally: t, Position: order.endPosition(), HighestSeq: a.highestSeq}
+	c = detail.Commit{Sources: req.Names, Tally: t, Position: req.Clock.reserve(1), HighestSeq: a.highestSeq}
+	source := detail.Source{Kind: detail.Files, Tally: t, Inputs: 1}
+	if req.Folder != "" {
+		source.Kind = detail.Folder
+	}
+	c.Accounts = map[string]detail.Source{req.source(): source}
 	// A load that lands nothing decides nothing, so that a wrong flag can be corrected.
 	if t.Landed > 0 {
 		c.Schema = roster.Schema{Order: order.ordering, Items: cmp.Or(req.Rules.Schema.Items, roster.Int), Dims: a.dims}
@@ -216,7 +251,7 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 			c.FloorDims = nil
 		}
 	}
-	if c.Stamp, err = order.stamp(a); len(c.FloorDims) > 0 {
+	if c.Stamp, err = order.stamp(a, c.Position); len(c.FloorDims) > 0 {
 		c.HighestSeq = max(c.HighestSeq, c.Stamp.Seq)
 	}
 	return c, err

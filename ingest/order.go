@@ -10,13 +10,13 @@ import (
 	"github.com/roster/roster/detail"
 )
 
-// orderer decides where each source's rows get their order from, and hands out
-// positions. They start at the time of landing, in nanoseconds, so those of a
-// later load are higher.
+// orderer decides where each source's rows get their order from. Their positions
+// come from the clock, so those of a later load are higher.
 type orderer struct {
 	req      Request
 	ordering roster.Ordering // the dataset's, or else the first source's
 
+	now      uint64
 	asOf     uint64
 	asOfKind roster.Ordering // empty if none was given
 
@@ -25,14 +25,12 @@ type orderer struct {
 	lastLine uint64
 }
 
-func newOrderer(req Request, state detail.State) (*orderer, error) {
-	now, err := roster.ClockSeq(req.Now())
+func newOrderer(req Request) (*orderer, error) {
+	now, err := req.Clock.now()
 	if err != nil {
-		return nil, roster.Inputf("the system clock is %w", err)
+		return nil, err
 	}
-	// The time of landing never steps back, even if the clock does.
-	now = max(now, state.Position+1)
-	o := &orderer{req: req, ordering: req.Rules.Schema.Order, asOf: now, ranking: adapter.Ranking{Base: now}}
+	o := &orderer{req: req, ordering: req.Rules.Schema.Order, now: now, asOf: now}
 	if req.AsOf == "" {
 		return o, nil
 	}
@@ -72,12 +70,25 @@ func (o *orderer) require(ordering roster.Ordering, because string) error {
 func (o *orderer) rank(part *adapter.Part) (adapter.Ranking, error) {
 	var err error
 	if part.Layout != o.layout {
-		o.ranking = adapter.Ranking{Seq: o.asOf, Base: o.ranking.Base + o.lastLine}
-		o.layout = part.Layout
+		o.layout, o.lastLine, o.ranking.Seq = part.Layout, 0, o.asOf
 		o.ranking.Field, err = o.orderField(part.Layout)
+		if err == nil && o.ranking.Field == adapter.Unmapped && o.asOfKind == "" && o.req.Streamed {
+			o.ranking.Seq, err = o.date(part.Layout.Source)
+		}
 	}
-	o.lastLine = part.LastLine
+	o.ranking.Base, o.lastLine = o.req.Clock.place(o.lastLine, part.LastLine), part.LastLine
 	return o.ranking, err
+}
+
+// date orders a file by its name. "Now" would let yesterday's table overwrite
+// what a stream has brought since.
+func (o *orderer) date(source string) (uint64, error) {
+	seq, found := dateOf(source, o.req.Columns.Zone)
+	if !found || seq > o.now {
+		return 0, roster.Inputf("%s has no time column and no past date in its name, and a stream also feeds the dataset; "+
+			"say with --as-of when it was taken, so that it overwrites no later event", source)
+	}
+	return seq, nil
 }
 
 func (o *orderer) orderField(l *adapter.Layout) (adapter.Field, error) {
@@ -103,10 +114,8 @@ func (o *orderer) spell(seq uint64) string {
 	return time.Unix(0, int64(seq)).UTC().Format(time.RFC3339Nano)
 }
 
-func (o *orderer) endPosition() uint64 { return o.ranking.Base + o.lastLine + 1 }
-
 // stamp is the one order of a replacing load's rows and floor.
-func (o *orderer) stamp(a *account) (roster.Order, error) {
+func (o *orderer) stamp(a *account, position uint64) (roster.Order, error) {
 	seq := o.asOf
 	if o.asOfKind == "" && a.tally.Landed > 0 {
 		seq = a.highestSeq
@@ -114,5 +123,5 @@ func (o *orderer) stamp(a *account) (roster.Order, error) {
 	if o.asOfKind == "" && a.tally.Landed+a.tally.Rejected == 0 && o.req.Replace == detail.ReplaceAll && o.ordering == roster.Counter {
 		return roster.Order{}, roster.Inputf("the input has no rows to take a counter from; give --as-of")
 	}
-	return roster.Rank(seq, o.endPosition(), false), nil
+	return roster.Rank(seq, position, false), nil
 }

@@ -1,11 +1,9 @@
 package ingest
 
 import (
-	"context"
 	"sync"
 
 	"github.com/roster/roster"
-	"github.com/roster/roster/detail"
 )
 
 // maxSpreadFloors bounds the memory of spreadFloors, to about 60 MB.
@@ -50,6 +48,7 @@ func (s *spreadFloors) take(b *roster.Batch) {
 	}
 }
 
+// moveTo is also called once all rows have been read.
 func (s *spreadFloors) moveTo(b *roster.Batch) {
 	for set, order := range s.first {
 		if s.overflowed {
@@ -58,15 +57,4 @@ func (s *spreadFloors) moveTo(b *roster.Batch) {
 		b.Floors = append(b.Floors, roster.Floor{Item: set.item, Dim: set.dim, Order: order})
 	}
 	clear(s.first)
-}
-
-// finish writes the floors, once all rows have been read.
-func (s *spreadFloors) finish(ctx context.Context, stage detail.Stage) error {
-	var batch roster.Batch
-	s.moveTo(&batch)
-	out := stage.Writer(1)
-	if err := out.Write(ctx, &batch); err != nil {
-		return err
-	}
-	return out.Close(ctx)
 }

@@ -86,6 +86,17 @@ func (d Dir) Remove(_ context.Context, path string) error {
 	return nil
 }
 
+// Rename moves a local file or folder durably, making the folders above its new name.
+func Rename(from, to string) error {
+	if err := makeDir(filepath.Dir(to)); err != nil {
+		return err
+	}
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(to))
+}
+
 // place writes data under a hidden name, and gives it its own once it is whole.
 func place(name string, data []byte, give func(from, to string) error) error {
 	hidden := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())

@@ -58,7 +58,7 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	for err == nil && r.Current().Number() < newest {
 		next := r.Current().Number() + 1
 		var v *Version
-		v, err = r.step(ctx, next)
+		v, err = r.step(ctx, r.from, next)
 		// A later version may be whole even though the way to it is not.
 		if next < newest && (errors.Is(err, roster.ErrCorrupt) || errors.Is(err, release.ErrNoVersion)) {
 			v, err = Load(ctx, r.from, newest)
@@ -70,15 +70,31 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	return err
 }
 
-func (r *Reader) step(ctx context.Context, number uint64) (*Version, error) {
-	m, err := release.ReadManifest(ctx, r.from, number)
+// Advance moves to a version whose manifest and change have come by another way
+// than the reader's own files. It fails unless that version is held already, or
+// follows the one that is.
+func (r *Reader) Advance(ctx context.Context, from objstore.Reader, number uint64) error {
+	r.refreshing.Lock()
+	defer r.refreshing.Unlock()
+	if number <= r.Current().Number() {
+		return nil
+	}
+	v, err := r.step(ctx, from, number)
+	if err == nil {
+		r.current.Store(v)
+	}
+	return err
+}
+
+func (r *Reader) step(ctx context.Context, from objstore.Reader, number uint64) (*Version, error) {
+	m, err := release.ReadManifest(ctx, from, number)
 	if err != nil {
 		return nil, err
 	}
 	if m.Reset {
-		return load(ctx, r.from, m)
+		return load(ctx, from, m)
 	}
-	return r.Current().apply(ctx, r.from, m)
+	return r.Current().apply(ctx, from, m)
 }
 
 // Follow calls Refresh at every interval until ctx ends. If notify is not nil,

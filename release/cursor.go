@@ -106,7 +106,7 @@ func (c *Cursor) scanSet(span roster.Span, visit func(*delta.Change) error) erro
 			break
 		}
 		if c.content != nil && len(c.chain.Removed) > 0 {
-			return c.shelf.damaged(manifestPath(c.content.Version), delta.ErrWrongBase)
+			return c.shelf.damaged(ManifestPath(c.content.Version), delta.ErrWrongBase)
 		}
 		if !c.chain.Empty() {
 			if err := visit(&c.chain.Change); err != nil {

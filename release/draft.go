@@ -202,7 +202,7 @@ func (d *Draft) Commit(schema roster.Schema, beside Circumstances) (*Manifest, e
 	} else if newest >= m.Version {
 		return nil, fmt.Errorf("version %d: %w", m.Version, ErrConflict)
 	}
-	err = d.out.PutIfAbsent(d.ctx, manifestPath(m.Version), data)
+	err = d.out.PutIfAbsent(d.ctx, ManifestPath(m.Version), data)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("version %d: %w", m.Version, ErrConflict)
 	}
@@ -251,7 +251,7 @@ func (d *Draft) follow(head *Manifest) error {
 	case m.Base == "":
 		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
 	case m.Totals != d.snapshot.totals:
-		return d.shelf.damaged(manifestPath(head.Version), delta.ErrWrongBase)
+		return d.shelf.damaged(ManifestPath(head.Version), delta.ErrWrongBase)
 	}
 	return nil
 }

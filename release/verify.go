@@ -70,7 +70,7 @@ func (s *Shelf) CheckedScan(ctx context.Context, m *Manifest, visit func(*delta.
 	endSet := func() error {
 		want, err := stated.Sum(set.Item, set.Dim)
 		if err == nil && sum != want {
-			err = s.damaged(manifestPath(m.Version), fmt.Errorf("item %d, dimension %q: %w", set.Item, set.Dim, delta.ErrWrongBase))
+			err = s.damaged(ManifestPath(m.Version), fmt.Errorf("item %d, dimension %q: %w", set.Item, set.Dim, delta.ErrWrongBase))
 		}
 		totals.add(sum)
 		return err
@@ -92,7 +92,7 @@ func (s *Shelf) CheckedScan(ctx context.Context, m *Manifest, visit func(*delta.
 		err = endSet()
 	}
 	if err == nil && totals != m.Totals {
-		err = s.damaged(manifestPath(m.Version), fmt.Errorf("its files hold %+v, but it states %+v", totals, m.Totals))
+		err = s.damaged(ManifestPath(m.Version), fmt.Errorf("its files hold %+v, but it states %+v", totals, m.Totals))
 	}
 	return err
 }

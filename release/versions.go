@@ -29,7 +29,8 @@ type pointer struct {
 	Version uint64 `json:"version"`
 }
 
-func manifestPath(version uint64) string { return fmt.Sprintf("%s/%020d.json", versionsDir, version) }
+// ManifestPath returns where a version's manifest lies in the dataset's folder.
+func ManifestPath(version uint64) string { return fmt.Sprintf("%s/%020d.json", versionsDir, version) }
 
 func dataDir(version uint64) string { return fmt.Sprintf("data/%d", version) }
 
@@ -90,7 +91,7 @@ func NewestListed(ctx context.Context, from objstore.Reader) (uint64, error) {
 }
 
 func exists(ctx context.Context, from objstore.Reader, version uint64) (bool, error) {
-	_, err := from.Size(ctx, manifestPath(version))
+	_, err := from.Size(ctx, ManifestPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -103,7 +104,7 @@ func Versions(ctx context.Context, from objstore.Reader) ([]uint64, error) {
 	var versions []uint64
 	for _, name := range names {
 		version, err := strconv.ParseUint(strings.TrimSuffix(name, ".json"), 10, 64)
-		if err == nil && versionsDir+"/"+name == manifestPath(version) {
+		if err == nil && versionsDir+"/"+name == ManifestPath(version) {
 			versions = append(versions, version)
 		}
 	}
@@ -120,19 +121,19 @@ func ReadManifest(ctx context.Context, from objstore.Reader, version uint64) (*M
 		// Answering from an older version would be a silent step back.
 		if named, _ := Current(ctx, from); named > version {
 			if found, _ := exists(ctx, from, named); !found {
-				return nil, roster.Corruptf("%s/%s is missing, though CURRENT names it", from, manifestPath(named))
+				return nil, roster.Corruptf("%s/%s is missing, though CURRENT names it", from, ManifestPath(named))
 			}
 		}
 		if version == 0 {
 			return nil, fmt.Errorf("%s has no versions: the dataset is %w yet, or its name or folder is another", from, ErrNoVersion)
 		}
 	}
-	data, err := objstore.ReadAll(ctx, from, manifestPath(version))
+	data, err := objstore.ReadAll(ctx, from, ManifestPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: version %d is %w", from, version, ErrNoVersion)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return parseManifest(data, version, from.String()+"/"+manifestPath(version))
+	return parseManifest(data, version, from.String()+"/"+ManifestPath(version))
 }

@@ -21,7 +21,9 @@ const Stdin = "-"
 
 // Source reads files in the order given, and a folder's files in name order.
 type Source struct {
-	Paths   []string
+	Paths []string
+	// Locate, if set, gives the file that is opened for a path.
+	Locate  func(path string) string
 	Columns *adapter.Columns
 	Stdin   io.Reader
 	// Progress is told the bytes read so far, and of how many; from any goroutine.
@@ -35,7 +37,14 @@ func (s *Source) Parts(ctx context.Context, yield func(*adapter.Part) error) err
 	meter := &meter{report: s.Progress}
 	for _, root := range s.Paths {
 		before := len(paths)
-		err := walk(root, nil, func(path string, size int64) { paths, meter.total = append(paths, path), meter.total+uint64(size) })
+		var err error
+		if root == Stdin {
+			paths = append(paths, root)
+		} else {
+			err = Walk(root, s.locate, func(path string, info fs.FileInfo) {
+				paths, meter.total = append(paths, path), meter.total+uint64(info.Size())
+			})
+		}
 		if err != nil {
 			return err
 		}
@@ -75,21 +84,37 @@ func (s *Source) within(path string) *Source {
 	return &own
 }
 
-// walk follows links, so that no file is passed over in silence.
-func walk(path string, above []fs.FileInfo, visit func(path string, size int64)) error {
-	if path == Stdin {
-		visit(path, 0)
-		return nil
+func (s *Source) locate(path string) string {
+	if s.Locate == nil {
+		return path
 	}
-	if scheme, _, isURL := strings.Cut(path, "://"); isURL && above == nil {
+	return s.Locate(path)
+}
+
+// named puts in an error the path that the user gave.
+func named(err error, path string) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		failure.Path = path
+	}
+	return err
+}
+
+// Walk visits the files that a load of root reads. It follows links, so that no
+// file is passed over in silence.
+func Walk(root string, locate func(string) string, visit func(path string, info fs.FileInfo)) error {
+	if scheme, _, isURL := strings.Cut(root, "://"); isURL {
 		return roster.Inputf("%s:// paths are not supported; load a local file or folder, or pipe to -", scheme)
 	}
-	info, err := os.Stat(path)
+	return walk(root, nil, locate, visit)
+}
+
+func walk(path string, above []fs.FileInfo, locate func(string) string, visit func(string, fs.FileInfo)) error {
+	info, err := os.Stat(locate(path))
 	if err != nil {
-		return err
+		return named(err, path)
 	}
 	if !info.IsDir() {
-		visit(path, info.Size())
+		visit(path, info)
 		return nil
 	}
 	for _, folder := range above {
@@ -97,10 +122,13 @@ func walk(path string, above []fs.FileInfo, visit func(path string, size int64))
 			return roster.Inputf("%s links to a folder above it", path)
 		}
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := os.ReadDir(locate(path))
 	for _, entry := range entries {
 		if name := entry.Name(); err == nil && !isLitter(name) {
-			err = walk(filepath.Join(path, name), append(above, info), visit)
+			if name = filepath.Join(path, name); name == Stdin {
+				name = "./" + name
+			}
+			err = walk(name, append(above, info), locate, visit)
 		}
 	}
 	return err

@@ -43,9 +43,9 @@ func (s *Source) read(ctx context.Context, path string, meter *meter, yield func
 	if path == Stdin {
 		return s.readStream("stdin", meter.reader(s.Stdin), yield)
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(s.locate(path))
 	if err != nil {
-		return err
+		return named(err, path)
 	}
 	magic := make([]byte, len(parquetMagic))
 	if _, err := file.ReadAt(magic, 0); err == nil && string(magic) == parquetMagic {

@@ -31,10 +31,13 @@ func Split(source string, in io.Reader, columns *adapter.Columns, yield func(*ad
 	if err != nil {
 		return err
 	}
+	truncated := func(line uint64) error {
+		return roster.Inputf("%s:%d: the last line is cut short, so the file is truncated", source, line)
+	}
 	return r.Split(lines.Format{
 		Layout: layout, Measure: lines.WholeLines,
 		Decode: func(t *adapter.Table, line uint64, flush func() error) error {
-			return decode(t, layout, columns, line, flush)
+			return decode(t, columns, line, truncated, flush)
 		},
 	}, 0, yield)
 }
@@ -71,25 +74,23 @@ func sample(source string, text []byte, columns *adapter.Columns) (*adapter.Layo
 	return columns.Bind(source, append(found, slices.Sorted(maps.Keys(others))...))
 }
 
-func decode(t *adapter.Table, layout *adapter.Layout, columns *adapter.Columns, line uint64, flush func() error) error {
+// decode reads the lines in t.Raw. truncated, if set, is the error for an unfinished last one.
+func decode(t *adapter.Table, columns *adapter.Columns, line uint64, truncated func(line uint64) error, flush func() error) error {
 	var p parser
-	members := &t.Columns[adapter.Member]
 	for text, start := t.Raw, 0; start < len(text); line++ {
 		end := len(text)
 		if n := bytes.IndexByte(text[start:], '\n'); n >= 0 {
 			end = start + n
 		}
-		place, had := adapter.Place{Line: line, Start: uint32(start), End: uint32(end)}, len(members.Cells)
-		switch err := p.parse(t, columns, text[start:end]); {
+		place := adapter.Place{Line: line, Start: uint32(start), End: uint32(end)}
+		switch err := p.appendRow(t, columns, text[start:end], place); {
 		case err == nil:
-			t.Places, t.MemberEnds = append(t.Places, place), append(t.MemberEnds, len(members.Cells))
-			p.appendRow(t)
 		case errors.Is(err, errBlank):
 			t.Skipped++
-		case end == len(text) && errors.Is(err, errSyntax):
-			return roster.Inputf("%s:%d: the last line is cut short, so the file is truncated", layout.Source, line)
+		case end == len(text) && truncated != nil && errors.Is(err, errSyntax):
+			return truncated(line)
 		default:
-			t.Faults, members.Cells = append(t.Faults, adapter.Fault{Place: place, Cause: err.Error()}), members.Cells[:had]
+			t.Faults = append(t.Faults, adapter.Fault{Place: place, Cause: err.Error()})
 		}
 		if start = end + 1; t.Full() {
 			if err := flush(); err != nil {

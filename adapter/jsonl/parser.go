@@ -59,28 +59,19 @@ func (p *parser) parse(t *adapter.Table, columns *adapter.Columns, line []byte) 
 	if p.peek(); p.at < len(line) {
 		return p.syntax()
 	}
-	if p.seen&(1<<adapter.Member) == 0 {
-		t.Columns[adapter.Member].Cells = append(t.Columns[adapter.Member].Cells, adapter.Absent)
-	}
 	return nil
 }
 
-// appendRow pads a column only once some row has its field.
-func (p *parser) appendRow(t *adapter.Table) {
-	for f := range adapter.NumFields {
-		c := &t.Columns[f]
-		if f == adapter.Member || p.seen&(1<<f) == 0 && len(c.Cells) == 0 {
-			continue
-		}
-		for len(c.Cells) < len(t.Places)-1 {
-			c.Cells = append(c.Cells, adapter.Absent)
-		}
-		cell := adapter.Absent
-		if p.seen&(1<<f) != 0 {
-			cell = p.row[f]
-		}
-		c.Cells = append(c.Cells, cell)
+// appendRow adds a line to the table, unless it cannot be read.
+func (p *parser) appendRow(t *adapter.Table, columns *adapter.Columns, line []byte, place adapter.Place) error {
+	members := &t.Columns[adapter.Member]
+	had := len(members.Cells)
+	if err := p.parse(t, columns, line); err != nil {
+		members.Cells = members.Cells[:had]
+		return err
 	}
+	t.AppendRow(place, &p.row, p.seen)
+	return nil
 }
 
 func (p *parser) syntax() error {
@@ -93,7 +84,7 @@ func (p *parser) syntax() error {
 // peek skips white space and returns the next byte, or 0 at the end.
 func (p *parser) peek() byte {
 	for ; p.at < len(p.text); p.at++ {
-		if c := p.text[p.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' {
+		if c := p.text[p.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
 			return c
 		}
 	}
@@ -139,7 +130,7 @@ func (p *parser) key(place int, columns *adapter.Columns) (adapter.Field, error)
 	}
 	f := columns.FieldOf(string(name))
 	if len(p.keys) < maxKeys {
-		p.keys = append(p.keys, key{p.text[start:p.at], f})
+		p.keys = append(p.keys, key{bytes.Clone(p.text[start:p.at]), f})
 	}
 	return f, nil
 }
@@ -276,7 +267,7 @@ scan:
 		}
 		p.at++
 	}
-	text := bytes.TrimRight(p.text[start:p.at], " \t\r")
+	text := bytes.TrimRight(p.text[start:p.at], " \t\r\n")
 	if !json.Valid(text) {
 		p.at = start
 		return nil, p.syntax()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"os"
 	"os/signal"
@@ -18,8 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roster/roster"
-	"github.com/roster/roster/detail/embedded"
-	"github.com/roster/roster/export"
 	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/dataset"
 )
@@ -53,6 +50,7 @@ type app struct {
 	settings config.Dataset
 	progress *progress
 	started  bool // the arguments were understood
+	drained  bool // a signal was the verb's ordinary end
 }
 
 // Main runs the process's command line and returns its exit status.
@@ -66,7 +64,7 @@ func Main() int {
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !a.drained {
 		err = errors.New("interrupted; the last published version is whole, and the command is safe to run again")
 	}
 	fmt.Fprintln(a.stderr, "roster:", printable(err.Error()))
@@ -102,7 +100,7 @@ Exit status: 0 done, 1 failed, 2 usage, 3 done but rows were rejected.`,
 	must(root.MarkPersistentFlagDirname("data"))
 	must(root.MarkPersistentFlagFilename("config", "yaml", "yml"))
 	must(root.RegisterFlagCompletionFunc("dataset", a.completeDataset))
-	root.AddCommand(a.load(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.demo())
+	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.demo())
 	return root
 }
 
@@ -161,31 +159,4 @@ func (a *app) onDataset(verb *cobra.Command, run func(ctx context.Context, args 
 		verb.Args, verb.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	}
 	return verb
-}
-
-type opener func(context.Context, dataset.Place, dataset.Options) (*dataset.Dataset, error)
-
-// withStore holds the dataset's store while use runs.
-func (a *app) withStore(ctx context.Context, open opener, force bool, use func(*dataset.Dataset) error) error {
-	log := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if attr.Key == slog.TimeKey {
-			return slog.Attr{}
-		}
-		return attr
-	}}))
-	d, err := open(ctx, a.place, dataset.Options{
-		Store: embedded.Options{SortMemory: int(a.config.Memory / 4), Halt: func(err error) {
-			fmt.Fprintf(a.stderr, "roster: %v\nThe last published version is whole. Fix the cause and run the command again.\n", err)
-			os.Exit(statusFailed)
-		}},
-		Export: export.Options{Force: force, Log: log, Progress: a.progress.phase("aggregating")},
-	})
-	if err != nil {
-		return err
-	}
-	err = use(d)
-	if closeErr := d.Close(); closeErr != nil && err == nil {
-		return closeErr
-	}
-	return err
 }

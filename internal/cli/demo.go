@@ -59,9 +59,11 @@ func (a *app) demo() *cobra.Command {
 			if !verb.Flags().Changed("data") {
 				a.place.Data = scratch
 			}
-			return a.withStore(verb.Context(), dataset.OpenOrCreate, false, func(d *dataset.Dataset) error {
-				return a.runDemo(verb.Context(), d, scratch, workload.New(workload.Coupons(1, events)))
-			})
+			d, err := dataset.OpenOrCreate(verb.Context(), a.place, a.jobOptions(a.verbLog()).Dataset)
+			if err != nil {
+				return err
+			}
+			return errors.Join(a.runDemo(verb.Context(), d, scratch, workload.New(workload.Coupons(1, events))), d.Close())
 		},
 	}
 	verb.Flags().Uint64Var(&events, "events", 2_000_000, "`number` of events to make up")

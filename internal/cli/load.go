@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,7 +18,7 @@ import (
 	"github.com/roster/roster/adapter/files"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/ingest"
-	"github.com/roster/roster/internal/dataset"
+	"github.com/roster/roster/internal/job"
 )
 
 type loadFlags struct {
@@ -74,53 +76,79 @@ Name a column "-" to leave it unread.`,
 }
 
 func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
-	req, err := f.request(a.settings.Rules())
+	load, err := f.load()
 	if err != nil {
 		return err
 	}
-	f.columns.Zone = a.settings.Zone.Location
+	if load.Dir, err = os.Getwd(); err != nil {
+		return err
+	}
 	stdin := bufio.NewReader(a.stdin)
 	if slices.Contains(paths, files.Stdin) {
 		// What feeds the pipe may be a verb that needs the store first.
 		_, _ = stdin.Peek(1) // a failure recurs at the next read
 	}
-	source := files.Source{Paths: paths, Columns: &f.columns, Stdin: stdin, Progress: a.progress.phase("loading")}
-	req.Source, req.Names = source.Parts, sourceNames(paths)
-	return a.withStore(ctx, dataset.OpenOrCreate, f.force, func(d *dataset.Dataset) error {
-		summary, result, err := d.Load(ctx, req)
+	load.Paths, load.Stdin, load.Progress, load.Copies = paths, stdin, a.progress.phase("loading"), map[string]string{}
+	defer func() {
+		for _, copied := range load.Copies {
+			_ = os.Remove(copied)
+		}
+	}()
+	loaded, err := perform(ctx, a, access{create: true, force: f.force, beforeCall: func() error { return a.copyPipes(&load) }}, (*job.Job).Load, &load)
+	if err != nil {
+		return err
+	}
+	a.progress.clear()
+	summary, published := loaded.Summary, publicationOf(loaded.Result)
+	a.warn(summary)
+	err = a.print(struct {
+		ingest.Summary
+		publication
+	}{summary, published}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
+	if err == nil && summary.Rejected > 0 {
+		return exitStatus(statusRejected)
+	}
+	return err
+}
+
+// copyPipes puts what only this process can read into files, for another.
+func (a *app) copyPipes(load *job.Load) error {
+	for _, path := range load.Pipes() {
+		if load.Copies[path] != "" {
+			continue
+		}
+		in := load.Stdin
+		if path != files.Stdin {
+			pipe, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			defer pipe.Close()
+			in = pipe
+		}
+		out, err := os.CreateTemp(a.place.Data, ".pipe-")
 		if err != nil {
 			return err
 		}
-		a.progress.clear()
-		a.warn(summary)
-		published := publicationOf(result)
-		err = a.print(struct {
-			ingest.Summary
-			publication
-		}{summary, published}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
-		if err == nil && summary.Rejected > 0 {
-			return exitStatus(statusRejected)
+		copied, absErr := filepath.Abs(out.Name())
+		load.Copies[path] = copied
+		_, err = io.Copy(out, in)
+		if err = cmp.Or(absErr, err, out.Close()); err != nil {
+			return err
 		}
-		return err
-	})
-}
-
-// sourceNames keeps a long list of paths from swelling the manifest.
-func sourceNames(paths []string) []string {
-	const most = 10
-	if len(paths) <= most {
-		return paths
 	}
-	return append(paths[:most:most], fmt.Sprintf("and %d more", len(paths)-most))
+	return nil
 }
 
-func describeTally(t detail.Tally) string {
-	return fmt.Sprintf("read %s = %s landed + %s rejected + %s skipped", count(t.Read, "row"), comma(t.Landed), comma(t.Rejected), comma(t.Skipped))
+func describeTally(t detail.Tally) string { return describeTallyOf(t, "row") }
+
+func describeTallyOf(t detail.Tally, noun string) string {
+	return fmt.Sprintf("read %s = %s landed + %s rejected + %s skipped", count(t.Read, noun), comma(t.Landed), comma(t.Rejected), comma(t.Skipped))
 }
 
 func (a *app) warn(s ingest.Summary) {
 	for _, r := range s.Rejects {
-		fmt.Fprintln(a.stderr, "rejected", describeReject(&r))
+		fmt.Fprintln(a.stderr, "rejected", printable(r.String()))
 	}
 	if more := s.Rejected - uint64(len(s.Rejects)); more > 0 {
 		fmt.Fprintf(a.stderr, "and %s more; \"roster rejects --load %d\" lists all\n", comma(more), s.Load)
@@ -136,23 +164,20 @@ func (a *app) warn(s ingest.Summary) {
 	}
 }
 
-func (f *loadFlags) request(rules adapter.Rules) (req ingest.Request, err error) {
-	req = ingest.Request{Columns: &f.columns, Rules: rules, AsOf: f.asOf, Force: f.force}
-	var itemType roster.Type
-	err = cmp.Or(
-		choose(&req.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
-		choose(&itemType, "item-type", f.itemType, roster.Int, roster.String),
-		choose(&req.Rules.MemberType, "member-type", f.memberType, roster.Int, roster.String),
+func (f *loadFlags) load() (job.Load, error) {
+	load := job.Load{AsOf: f.asOf, Force: f.force}
+	err := cmp.Or(
+		choose(&load.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
+		choose(&load.ItemType, "item-type", f.itemType, roster.Int, roster.String),
+		choose(&load.MemberType, "member-type", f.memberType, roster.Int, roster.String),
 		choose(&f.columns.Quotes, "quotes", f.quotes, adapter.QuotesEnclose, adapter.QuotesAreText),
 		f.finishColumns(),
 	)
 	if _, _, asOfErr := ingest.ParseAsOf(f.asOf, nil); f.asOf != "" && asOfErr != nil {
 		err = usageError{asOfErr}
 	}
-	if err == nil {
-		req.Rules.Schema, err = rules.Schema.Extend(roster.Schema{Items: itemType})
-	}
-	return req, err
+	load.Columns = f.columns
+	return load, err
 }
 
 func choose[T ~string](into *T, flag, value string, a, b T) error {

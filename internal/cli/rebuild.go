@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/roster/roster/internal/dataset"
+	"github.com/roster/roster/internal/job"
 )
 
 func (a *app) rebuild() *cobra.Command {
@@ -20,14 +20,12 @@ If the published files are missing or damaged, the version is a full one and
 carries on the numbering.`,
 		Example: "  roster rebuild --dataset coupons",
 	}, func(ctx context.Context, _ []string) error {
-		return a.withStore(ctx, dataset.Open, force, func(d *dataset.Dataset) error {
-			result, err := d.Exporter.Rebuild(ctx)
-			if err != nil {
-				return err
-			}
-			published := publicationOf(result)
-			return a.print(published, func(w io.Writer) { fmt.Fprintln(w, published) })
-		})
+		result, err := perform(ctx, a, access{force: force}, (*job.Job).Rebuild, &job.Rebuild{})
+		if err != nil {
+			return err
+		}
+		published := publicationOf(result)
+		return a.print(published, func(w io.Writer) { fmt.Fprintln(w, published) })
 	})
 	verb.Flags().BoolVar(&force, "force", false, "publish over files that came from another store")
 	return verb

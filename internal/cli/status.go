@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/internal/dataset"
+	"github.com/roster/roster/internal/job"
 	"github.com/roster/roster/release"
 )
 
@@ -21,35 +21,32 @@ type statusReport struct {
 	Dataset string `json:"dataset"`
 	Output  string `json:"output"`
 	versionReport
-	Schema    roster.Schema `json:"schema"`
-	Store     *storeReport  `json:"store"` // null if there is none here, or it is busy
-	StoreBusy bool          `json:"store_busy"`
-}
-
-type storeReport struct {
-	ID      string       `json:"id"`
-	Loads   uint64       `json:"loads"`
-	Version uint64       `json:"last_published"`
-	Pending int          `json:"pending_loads"`
-	Rows    detail.Tally `json:"rows"`
+	Schema    roster.Schema      `json:"schema"`
+	Store     *job.StoreReport   `json:"store"` // null if there is none here, or it is busy
+	StoreBusy bool               `json:"store_busy"`
+	Sources   []job.SourceReport `json:"sources"`
+	Run       *job.RunReport     `json:"run"` // null unless "roster run" holds the store
 }
 
 func (a *app) status() *cobra.Command {
 	return a.onDataset(&cobra.Command{
 		Use:     "status",
-		Short:   "Show what a dataset holds, and what awaits publishing",
+		Short:   "Show what a dataset holds, what awaits publishing, and each source's counts and lag",
 		Example: "  roster status --json",
 	}, func(ctx context.Context, _ []string) error {
-		report := statusReport{Dataset: a.place.Name, Output: a.place.Out().String()}
-		storeErr := a.withStore(ctx, dataset.OpenUnlessBusy, false, func(d *dataset.Dataset) error {
-			state, stateErr := d.Store.State(ctx)
-			pending, err := d.Store.Pending(ctx)
-			report.Schema, report.Store = state.Schema, &storeReport{state.ID, state.Loads, state.Version, len(pending), state.Tally}
-			return cmp.Or(stateErr, err)
-		})
-		if report.StoreBusy = errors.Is(storeErr, dataset.ErrBusy); storeErr != nil && !report.StoreBusy && !errors.Is(storeErr, dataset.ErrNoStore) {
-			return storeErr
+		report := statusReport{Dataset: a.place.Name, Sources: []job.SourceReport{}}
+		switch found, err := perform(ctx, a, access{noWait: true}, (*job.Job).Status, &job.Status{}); {
+		case err == nil:
+			report.Schema, report.Store, report.Sources, report.Run = found.Schema, &found.Store, append(report.Sources, found.Sources...), found.Run
+			if found.Output != a.place.AbsoluteOutput() { // by a config file that only the running process has
+				a.place.Output = found.Output
+			}
+		case errors.Is(err, dataset.ErrBusy):
+			report.StoreBusy = true
+		case !errors.Is(err, dataset.ErrNoStore):
+			return err
 		}
+		report.Output = a.place.Out().String()
 		switch m, err := release.ReadManifest(ctx, a.place.Out(), 0); {
 		case err == nil:
 			if report.versionReport = reportOf(m); report.Store == nil {
@@ -90,4 +87,34 @@ func (r statusReport) describe(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "loads\t%s, %d awaiting export\nrows\t%s\n", comma(r.Store.Loads), r.Store.Pending, describeTally(r.Store.Rows))
+	if r.Store.Held > 0 {
+		fmt.Fprintf(w, "held\t%s, by rate or size\n", count(uint64(r.Store.Held), "item"))
+	}
+	for _, s := range r.Sources {
+		fmt.Fprintf(w, "source\t%s\n", printable(describeSource(s)))
+	}
+	if r.Run == nil {
+		return
+	}
+	fmt.Fprintf(w, "run\t%s awaiting export\n", count(r.Run.BacklogRows, "row"))
+	if r.Run.BackPressure {
+		fmt.Fprintln(w, "run\tsources are held back until the export catches up")
+	}
+	for _, problem := range r.Run.Problems {
+		fmt.Fprintf(w, "problem\t%s\n", printable(problem))
+	}
+}
+
+func describeSource(s job.SourceReport) string {
+	text := s.Name + ": "
+	if s.State != "" {
+		text += s.State + ", "
+	}
+	if s.Lag != nil {
+		text += "lag " + comma(uint64(*s.Lag)) + ", "
+	}
+	if s.Kind == detail.Kafka {
+		return text + describeTallyOf(s.Tally, "message")
+	}
+	return text + describeTally(s.Tally)
 }

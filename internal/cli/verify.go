@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roster/roster/internal/dataset"
+	"github.com/roster/roster/internal/job"
 )
 
 func (a *app) verify() *cobra.Command {
@@ -27,10 +28,7 @@ on any mismatch.`,
 		if filesOnly || version > 0 {
 			v, _, err = dataset.VerifyFiles(ctx, a.place.Out(), version)
 		} else {
-			err = a.withStore(ctx, dataset.Open, false, func(d *dataset.Dataset) (err error) {
-				v, err = d.Verify(ctx)
-				return err
-			})
+			v, err = perform(ctx, a, access{}, (*job.Job).Verify, &job.Verify{})
 		}
 		if errors.Is(err, dataset.ErrNoStore) {
 			err = fmt.Errorf("%w. To check the published files alone, pass --files-only", err)

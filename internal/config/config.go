@@ -2,16 +2,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
-	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/roster/roster"
@@ -27,6 +27,8 @@ const (
 // Config is the whole file.
 type Config struct {
 	Memory   Bytes              `yaml:"memory"`
+	Listen   string             `yaml:"listen"`
+	Token    Secret             `yaml:"token"`
 	Datasets map[string]Dataset `yaml:"datasets"`
 }
 
@@ -37,6 +39,31 @@ type Dataset struct {
 	Order  Ordering             `yaml:"order"`
 	Zone   Zone                 `yaml:"zone"`
 	Output string               `yaml:"output"`
+
+	Sources      map[string]Source `yaml:"sources"`
+	Window       Duration          `yaml:"window"`
+	Sweep        Duration          `yaml:"sweep"`
+	Rates        []Rate            `yaml:"rates"`
+	CheckEvery   Timer             `yaml:"check_every"`
+	RebuildEvery Timer             `yaml:"rebuild_every"`
+	Archive      bool              `yaml:"archive"`
+	Deltas       *Deltas           `yaml:"deltas"`
+
+	// Inherited has what a dataset that is being replayed had decided by itself.
+	Inherited roster.Schema `yaml:"-"`
+}
+
+// Rate publishes the named items, or those above a size, less often.
+type Rate struct {
+	Items []string `yaml:"items"`
+	Above uint64   `yaml:"above"`
+	Every Duration `yaml:"every"`
+}
+
+// Deltas is the topic that each version's change is sent to.
+type Deltas struct {
+	Topic `yaml:",inline"`
+	Chunk Size `yaml:"chunk"`
 }
 
 // Dimension declares a dimension.
@@ -84,13 +111,36 @@ func (c Config) check() error {
 		if err := CheckName(name); err != nil {
 			return err
 		}
-		for dim := range d.Dims {
-			if err := roster.CheckDim(dim); err != nil {
-				return fmt.Errorf("dataset %s: the dimension %q is %w", name, dim, err)
-			}
+		if err := d.Check(); err != nil {
+			return fmt.Errorf("dataset %s: %w", name, err)
 		}
-		if scheme, _, isURL := strings.Cut(d.Output, "://"); isURL {
-			return fmt.Errorf("dataset %s: output must be a folder; %s:// is not supported", name, scheme)
+	}
+	return nil
+}
+
+// Check reports why the settings cannot work.
+func (d Dataset) Check() error {
+	for dim := range d.Dims {
+		if err := roster.CheckDim(dim); err != nil {
+			return fmt.Errorf("the dimension %q is %w", dim, err)
+		}
+	}
+	if scheme, _, isURL := strings.Cut(d.Output, "://"); isURL {
+		return fmt.Errorf("output must be a folder; %s:// is not supported", scheme)
+	}
+	for i, rate := range d.Rates {
+		if rate.Every == 0 || len(rate.Items) == 0 && rate.Above == 0 {
+			return fmt.Errorf("rate %d needs every, and items or above", i+1)
+		}
+	}
+	for name, source := range d.Sources {
+		if err := source.check(name, d); err != nil {
+			return fmt.Errorf("source %s: %w", name, err)
+		}
+	}
+	if d.Deltas != nil {
+		if err := d.Deltas.check(); err != nil {
+			return fmt.Errorf("deltas: %w", err)
 		}
 	}
 	return nil
@@ -99,60 +149,32 @@ func (c Config) check() error {
 // Rules returns what the dataset declares about its events.
 func (d Dataset) Rules() adapter.Rules {
 	schema := roster.Schema{Order: roster.Ordering(d.Order), Items: roster.Type(d.Items), Dims: map[string]roster.Type{}}
+	for _, source := range d.Sources {
+		if source.IsCDC() {
+			schema.Order = roster.Clock
+		}
+	}
 	for name, dim := range d.Dims {
 		if schema.Dims[name] = roster.Type(dim.Type); dim.Type == "" {
 			schema.Dims[name] = roster.Int
 		}
 	}
+	schema.Order, schema.Items = cmp.Or(schema.Order, d.Inherited.Order), cmp.Or(schema.Items, d.Inherited.Items)
+	if len(d.Dims) == 0 {
+		maps.Copy(schema.Dims, d.Inherited.Dims)
+	}
 	return adapter.Rules{Schema: schema, Closed: len(d.Dims) > 0}
 }
 
-func invalid(node *yaml.Node, want string) error {
-	return fmt.Errorf("line %d: %q is not %s", node.Line, node.Value, want)
-}
-
-func oneOf[T ~string](into *T, node *yaml.Node, a, b T) error {
-	if *into = T(strings.ToLower(node.Value)); *into != a && *into != b {
-		return invalid(node, string(a+" or "+b))
+// ForReplay returns the settings for reading all sources anew, into a dataset
+// that keeps the old one's schema where these say nothing.
+func (d Dataset) ForReplay(old roster.Schema) Dataset {
+	d.Order, d.Inherited, d.Sources = Ordering(d.Rules().Schema.Order), old, maps.Clone(d.Sources)
+	for name, source := range d.Sources {
+		if source.Kafka != nil {
+			source.Kafka = &Consumer{Topic: source.Kafka.Topic}
+			d.Sources[name] = source
+		}
 	}
-	return nil
-}
-
-// Type is a roster.Type.
-type Type roster.Type
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (t *Type) UnmarshalYAML(node *yaml.Node) error {
-	return oneOf(t, node, Type(roster.Int), Type(roster.String))
-}
-
-// Ordering is a roster.Ordering.
-type Ordering roster.Ordering
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (o *Ordering) UnmarshalYAML(node *yaml.Node) error {
-	return oneOf(o, node, Ordering(roster.Counter), Ordering(roster.Clock))
-}
-
-// Zone is a time zone, by its IANA name.
-type Zone struct{ Location *time.Location }
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (z *Zone) UnmarshalYAML(node *yaml.Node) (err error) {
-	if z.Location, err = time.LoadLocation(node.Value); err != nil || node.Value == "" {
-		return invalid(node, "a time zone such as Asia/Shanghai")
-	}
-	return nil
-}
-
-// Bytes is an amount of memory.
-type Bytes int64
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (b *Bytes) UnmarshalYAML(node *yaml.Node) error {
-	n, err := humanize.ParseBytes(node.Value)
-	if *b = Bytes(n); err != nil || *b < minMemory {
-		return invalid(node, "a size of at least 128MiB")
-	}
-	return nil
+	return d
 }

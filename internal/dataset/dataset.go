@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -42,12 +41,22 @@ func (p Place) Out() objstore.Store {
 
 func (p Place) storeDir() string { return filepath.Join(p.Data, "store", p.Name) }
 
+// AbsoluteOutput names the published files for a process in another folder.
+func (p Place) AbsoluteOutput() string {
+	path, err := filepath.Abs(p.Out().String())
+	if err != nil {
+		return p.Out().String()
+	}
+	return path
+}
+
+// Scratch is a folder for whoever holds the store. It is emptied for each.
+func (p Place) Scratch() string { return filepath.Join(p.Data, "run", p.Name) }
+
 // Options say how to open a dataset.
 type Options struct {
 	Store  embedded.Options
 	Export export.Options
-
-	noWait bool
 }
 
 // Dataset is an open dataset. It has the store to itself until Close.
@@ -56,58 +65,72 @@ type Dataset struct {
 	Exporter *export.Exporter
 	Out      objstore.Store
 
-	lock *flock.Flock
-	log  *slog.Logger
+	place   Place
+	options Options
+	lock    *flock.Flock
+	closed  bool // the store
 }
+
+// Opener is Open or OpenOrCreate. Both fail with ErrBusy if another process has the store.
+type Opener func(context.Context, Place, Options) (*Dataset, error)
 
 // Open opens a dataset whose store exists.
 func Open(ctx context.Context, p Place, options Options) (*Dataset, error) {
-	if _, err := os.Stat(p.storeDir()); errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(p.storeDir())
+	if _, swapErr := os.Stat(p.incomingDir()); errors.Is(err, fs.ErrNotExist) && swapErr != nil {
 		return nil, fmt.Errorf("%w at %s; check --data and --dataset, or load something first", ErrNoStore, p.storeDir())
 	}
 	return OpenOrCreate(ctx, p, options)
 }
 
-// OpenUnlessBusy is Open, but does not wait for another process.
-func OpenUnlessBusy(ctx context.Context, p Place, options Options) (*Dataset, error) {
-	options.noWait = true
-	return Open(ctx, p, options)
-}
-
-// OpenOrCreate opens a dataset, waiting for any other process that has it.
+// OpenOrCreate opens a dataset, with a new store if it has none.
 func OpenOrCreate(ctx context.Context, p Place, options Options) (*Dataset, error) {
-	d := &Dataset{Out: p.Out(), log: cmp.Or(options.Export.Log, slog.New(slog.DiscardHandler))}
+	options.Export.Log = cmp.Or(options.Export.Log, slog.New(slog.DiscardHandler))
 	locks := filepath.Join(p.Data, "locks")
+	d := &Dataset{Out: p.Out(), place: p, options: options, lock: flock.New(filepath.Join(locks, p.Name))}
 	if err := os.MkdirAll(locks, 0o777); err != nil {
 		return nil, err
 	}
-	d.lock = flock.New(filepath.Join(locks, p.Name))
-	locked, err := d.lock.TryLock()
-	if err == nil && !locked {
-		if options.noWait {
-			return nil, ErrBusy
-		}
-		d.log.Info("waiting for another roster process to finish", "dataset", p.Name)
-		_, err = d.lock.TryLockContext(ctx, 20*time.Millisecond)
+	if locked, err := d.lock.TryLock(); !locked {
+		return nil, cmp.Or(err, ErrBusy)
 	}
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(os.RemoveAll(p.Scratch()), d.openStore(ctx)); err != nil {
+		return nil, errors.Join(err, d.Close())
 	}
-	if d.Store, err = embedded.Open(ctx, p.storeDir(), options.Store); err != nil {
-		return nil, errors.Join(err, d.lock.Close())
-	}
-	d.Exporter = export.New(d.Store, d.Out, options.Export)
 	return d, nil
 }
 
-// Close releases the dataset.
-func (d *Dataset) Close() error {
-	d.Exporter.Close()
-	return errors.Join(d.Store.Close(), d.lock.Close())
+func (d *Dataset) openStore(ctx context.Context) error {
+	d.closed = true
+	if err := d.place.finishSwap(); err != nil {
+		return err
+	}
+	store, err := embedded.Open(ctx, d.place.storeDir(), d.options.Store)
+	if err == nil {
+		d.Store, d.Exporter, d.closed = store, export.New(store, d.Out, d.options.Export), false
+	}
+	return err
 }
+
+func (d *Dataset) closeStore() error {
+	if d.closed {
+		return nil
+	}
+	d.closed = true
+	d.Exporter.Close()
+	return d.Store.Close()
+}
+
+// Close releases the dataset.
+func (d *Dataset) Close() error { return errors.Join(d.closeStore(), d.lock.Close()) }
 
 // Load lands a source and publishes what changed.
 func (d *Dataset) Load(ctx context.Context, req ingest.Request) (ingest.Summary, export.Result, error) {
+	return d.LoadVia(ctx, req, func(detail.Notice) (export.Result, error) { return d.Publish(ctx) })
+}
+
+// LoadVia is Load, with another way to publish.
+func (d *Dataset) LoadVia(ctx context.Context, req ingest.Request, publish func(detail.Notice) (export.Result, error)) (ingest.Summary, export.Result, error) {
 	if err := d.Exporter.Ready(ctx); err != nil {
 		return ingest.Summary{}, export.Result{}, err
 	}
@@ -115,12 +138,21 @@ func (d *Dataset) Load(ctx context.Context, req ingest.Request) (ingest.Summary,
 	if err != nil {
 		return summary, export.Result{}, fmt.Errorf("%w\nNothing was loaded", err)
 	}
+	result, err := publish(summary.Notice)
+	if err != nil {
+		err = fmt.Errorf("%w\nLoad %d has landed; the next load or rebuild will finish publishing it", err, summary.Load)
+	}
+	return summary, result, err
+}
+
+// Publish exports all that has landed, and then tidies the store.
+func (d *Dataset) Publish(ctx context.Context) (export.Result, error) {
 	result, err := d.Exporter.Export(ctx)
 	if err != nil {
-		return summary, result, fmt.Errorf("%w\nLoad %d has landed; the next load or rebuild will finish publishing it", err, summary.Load)
+		return result, err
 	}
 	if err := d.Store.Tidy(ctx); err != nil {
-		d.log.Warn("the load is published, but the store could not be tidied", "cause", err)
+		d.options.Export.Log.Warn("the load is published, but the store could not be tidied", "cause", err)
 	}
-	return summary, result, nil
+	return result, nil
 }

@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"sort"
@@ -135,15 +136,16 @@ func (w *Workload) event(pair, seq uint64, isUpdate bool) Event {
 	return Event{w.item(rank), w.member(rank, place), seq + 1, isUpdate && w.hash(6, seq)%100 < 60}
 }
 
-// Scattered returns n later updates of pairs drawn from all over the workload.
-// Each round outranks those before it.
-func (w *Workload) Scattered(round, n uint64) []Event {
-	events := make([]Event, n)
-	for i := range events {
-		seq := w.laterSeq(round) + uint64(i)
-		events[i] = w.event(w.hash(7, seq)%w.pairs, seq, true)
+// Updates yields n of an endless stream of later updates, to pairs drawn from all
+// over the workload. Each outranks those before it.
+func (w *Workload) Updates(first, n uint64) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for i := range n {
+			if seq := w.laterSeq(0) + first + i; !yield(w.event(w.hash(7, seq)%w.pairs, seq, true)) {
+				return
+			}
+		}
 	}
-	return events
 }
 
 // GiantChange returns n events that each change a member of the biggest item,

@@ -50,11 +50,16 @@ func Write(path string, events iter.Seq[Event]) error {
 		}
 		err = writeText(out, events, "item,member,op,seq\n", around)
 	case ".jsonl":
-		err = writeText(out, events, "", [5]string{`{"item":`, `,"member":`, `,"op":"`, `","seq":`, "}\n"})
+		err = WriteLines(out, events)
 	default:
 		err = fmt.Errorf("no format is known for %q", extension)
 	}
 	return errors.Join(err, out.Flush(), file.Sync(), file.Close())
+}
+
+// WriteLines writes events as JSON Lines.
+func WriteLines(out io.Writer, events iter.Seq[Event]) error {
+	return writeText(out, events, "", [5]string{`{"item":`, `,"member":`, `,"op":"`, `","seq":`, "}\n"})
 }
 
 // writeText puts the four fields between five pieces of text.

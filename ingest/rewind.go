@@ -1,0 +1,115 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/adapter/kafka"
+	"github.com/roster/roster/detail"
+)
+
+// lostOffset as a cursor's First says that what was read is in no topic any more.
+const lostOffset = -1
+
+// Rewind says where a topic is to be read from again.
+type Rewind struct {
+	// Offsets, by partition, leave the others where they are. Without them, Offset
+	// is for all partitions, and without that, Place is.
+	Offsets map[int32]int64
+	Offset  *int64
+	Place   kafka.Place
+	// Force allows a move past messages that were never read.
+	Force bool
+}
+
+// Rewind moves a topic's cursors. The topic must not be being read.
+func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
+	state, err := l.store.State(ctx)
+	if err != nil {
+		return err
+	}
+	had := state.Sources[t.Name]
+	layout, err := t.Kafka.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	targets, err := t.targets(ctx, layout, to)
+	if err != nil {
+		return err
+	}
+	cursors := map[int32]detail.Cursor{}
+	if had.TopicID != "" && had.TopicID != layout.ID && to.Force {
+		for partition, cursor := range had.Cursors {
+			cursors[partition] = detail.Cursor{First: lostOffset, Time: cursor.Time}
+		}
+		had = had.Plus(detail.Source{TopicID: layout.ID, Cursors: cursors})
+	}
+	if err := t.checkSame(had, layout); err != nil {
+		return fmt.Errorf("%w; with --force, a topic that was made again is read in place of the old one", err)
+	}
+	for partition, target := range targets {
+		cursor, known := had.Cursors[partition]
+		if !known {
+			cursor = detail.Cursor{First: target, Reached: target}
+		}
+		if target > cursor.Reached && !to.Force {
+			return roster.Inputf("source %s, partition %d: offsets %d to %d have never been read, and would be skipped; pass --force if that is meant",
+				t.Name, partition, cursor.Reached, target-1)
+		}
+		cursors[partition] = detail.Cursor{First: min(cursor.First, target), Next: target, Reached: max(cursor.Reached, target), Time: cursor.Time}
+	}
+	account := detail.Source{Kind: detail.Kafka, Topic: t.Kafka.Name, TopicID: layout.ID, Cursors: cursors}
+	return l.landTogether(ctx, &queued{parcel: &parcel{source: t.Name, account: account}, arrived: time.Now()})
+}
+
+func (t *Topic) targets(ctx context.Context, layout kafka.Layout, to Rewind) (map[int32]int64, error) {
+	if to.Offsets == nil && to.Offset == nil {
+		return t.Kafka.Offsets(ctx, layout, to.Place)
+	}
+	starts, startsErr := t.Kafka.Offsets(ctx, layout, kafka.Earliest)
+	ends, err := t.Kafka.Offsets(ctx, layout, kafka.Latest)
+	if err = cmp.Or(startsErr, err); err != nil {
+		return nil, err
+	}
+	targets := to.Offsets
+	if targets == nil {
+		targets = map[int32]int64{}
+		for partition, end := range ends {
+			targets[partition] = min(*to.Offset, end) // a short partition has nothing to read again
+		}
+	}
+	for partition, target := range targets {
+		if _, exists := ends[partition]; !exists {
+			return nil, roster.Inputf("topic %s has no partition %d", t.Kafka.Name, partition)
+		}
+		if target < starts[partition] || target > ends[partition] {
+			return nil, roster.Inputf("topic %s, partition %d: the broker has offsets %d to %d, and not %d", t.Kafka.Name, partition, starts[partition], ends[partition], target)
+		}
+	}
+	return targets, nil
+}
+
+// Gap says what a source once read that a replay of it has not, or "" if nothing.
+func Gap(name string, old, replayed detail.Source) string {
+	if old.Topic != replayed.Topic || old.TopicID != replayed.TopicID {
+		return fmt.Sprintf("source %s read topic %s, and the replay has not read that one", name, old.Topic)
+	}
+	for _, partition := range slices.Sorted(maps.Keys(old.Cursors)) {
+		was, is := old.Cursors[partition], replayed.Cursors[partition]
+		switch {
+		case was.First == lostOffset:
+			return fmt.Sprintf("source %s read a topic %s that has since been deleted and made again", name, old.Topic)
+		case was.First == was.Reached:
+		case is.First > was.First:
+			return fmt.Sprintf("source %s, partition %d: offsets %d to %d are not in the replay", name, partition, was.First, min(is.First, was.Reached)-1)
+		case is.Next < was.Reached:
+			return fmt.Sprintf("source %s, partition %d: offsets %d to %d are not in the replay", name, partition, is.Next, was.Reached-1)
+		}
+	}
+	return ""
+}
