@@ -172,15 +172,21 @@ func pace(ctx context.Context, rate float64, batches uint64, batch func(n uint64
 	return errors.Join(err, ctx.Err())
 }
 
-// freshness feeds a topic at a share of the top rate, and times probes in it from
-// the broker's acknowledgement.
-func (b *bench) freshness(p *probes, rate float64, useReader bool) error {
-	topic, send, err := b.newTopic(nil)
-	if err != nil {
-		return err
+// freshness feeds events at a rate, and times probes among them from their
+// acknowledgement: the broker's, or else roster's.
+func (b *bench) freshness(p *probes, rate float64, byTopic, useReader bool) (err error) {
+	var topic string
+	var send sender
+	if byTopic {
+		if topic, send, err = b.newTopic(nil); err != nil {
+			return err
+		}
+		defer b.dropTopic(topic)
 	}
-	defer b.dropTopic(topic)
 	return b.withRun(topic, "", func(r *running) error {
+		if !byTopic {
+			send = poster(b.ctx, r.address)
+		}
 		shelf := release.NewShelf(r.place.Out(), release.CheckParts)
 		defer shelf.Close()
 		look := memberInFiles(r.place.Out(), shelf)
@@ -249,8 +255,8 @@ func (b *bench) latency() error {
 		work, beside string
 		run          func(*probes) error
 	}{
-		{"Acknowledged until seen in the files, at half the top rate", at, func(p *probes) error { return b.freshness(p, b.topRate/2, false) }},
-		{"Acknowledged until seen by the Go reader, on the same cores", at, func(p *probes) error { return b.freshness(p, b.topRate/2, true) }},
+		{"Acknowledged until seen in the files, at half the top rate", at, func(p *probes) error { return b.freshness(p, b.topRate/2, false, false) }},
+		{"Acknowledged until seen by the Go reader, on the same cores", at, func(p *probes) error { return b.freshness(p, b.topRate/2, false, true) }},
 		{"A pause by HTTP under the backlog, sent until seen in the files", "", func(p *probes) error { return b.pauses(p, false) }},
 		{"A pause by a priority topic, likewise", "", func(p *probes) error { return b.pauses(p, true) }},
 	} {

@@ -21,9 +21,76 @@ type packed struct {
 	body    []byte // for runs, without their count
 }
 
-// walk calls visit with each container, in order, until it returns false.
+// bucket is a serialized 32-bit bitmap: the members that share their upper half.
+type bucket struct {
+	data     []byte // from its upper half to the end of the whole bitmap
+	high     uint64
+	count    int // of containers
+	keysAt   int
+	bodiesAt int
+	runFlags []byte // nil if no container is runs
+}
+
+func cutBucket(data []byte) (b bucket, ok bool) {
+	if len(data) < 12 {
+		return b, false
+	}
+	cookie, tables := le.Uint32(data[4:]), 2
+	b = bucket{data: data, high: uint64(le.Uint32(data)) << 32, count: int(le.Uint32(data[8:])), keysAt: 12}
+	if cookie&0xffff == cookieRuns {
+		b.count, b.runFlags = int(cookie>>16)+1, data[8:]
+		if b.keysAt = 8 + (b.count+7)/8; b.count < offsetThreshold {
+			tables = 1
+		}
+	}
+	b.bodiesAt = b.keysAt + 4*tables*b.count
+	return b, (b.runFlags != nil || cookie == cookieNoRuns) && len(data) >= b.bodiesAt
+}
+
+// container returns the ith, which begins at an offset, and where it ends. That
+// is past the data if the bitmap is cut short.
+func (b *bucket) container(i, at int) (c packed, end int) {
+	key := le.Uint32(b.data[b.keysAt+4*i:])
+	c = packed{base: b.high | uint64(key<<16), members: int(key>>16) + 1}
+	size := min(2*c.members, bitsetBytes)
+	if c.isRuns = b.runFlags != nil && b.runFlags[i/8]>>(i%8)&1 == 1; c.isRuns && at+2 <= len(b.data) {
+		size, at = 4*int(le.Uint16(b.data[at:])), at+2
+	}
+	if end = at + size; end <= len(b.data) {
+		c.body = b.data[at:end]
+	}
+	return c, end
+}
+
+// seek is container without the offset, which it takes from the bucket's table.
+func (b *bucket) seek(i int) (c packed, end int) {
+	if offsetsAt := b.keysAt + 4*b.count; offsetsAt < b.bodiesAt {
+		return b.container(i, 4+int(le.Uint32(b.data[offsetsAt+4*i:])))
+	}
+	end = b.bodiesAt
+	for j := range i + 1 {
+		c, end = b.container(j, end)
+	}
+	return c, end
+}
+
+// find returns the first container, from the ith on, whose key is at least member's.
+func (b *bucket) find(i int, member uint64) int {
+	keys, key := b.data[b.keysAt:], uint16(member>>16)
+	for n := b.count - i; n > 0; {
+		half := n / 2
+		if le.Uint16(keys[4*(i+half):]) < key {
+			i, n = i+half+1, n-half-1
+		} else {
+			n = half
+		}
+	}
+	return i
+}
+
+// eachBucket calls visit with each bucket until it returns a negative size.
 // Empty data is the empty bitmap.
-func walk(data []byte, visit func(c packed) bool) error {
+func eachBucket(data []byte, visit func(b bucket) (size int)) error {
 	if len(data) == 0 {
 		return nil
 	}
@@ -31,44 +98,19 @@ func walk(data []byte, visit func(c packed) bool) error {
 		return errBitmap
 	}
 	buckets, data := le.Uint64(data), data[8:]
-	var nextKey uint64 // containers ascend
 	for ; buckets > 0; buckets-- {
-		if len(data) < 12 {
+		b, ok := cutBucket(data)
+		if !ok {
 			return errBitmap
 		}
-		high, cookie := uint64(le.Uint32(data))<<32, le.Uint32(data[4:])
-		count, keysAt, tables := int(le.Uint32(data[8:])), 12, 2
-		var runFlags []byte
-		if cookie&0xffff == cookieRuns {
-			count, runFlags = int(cookie>>16)+1, data[8:]
-			keysAt = 8 + (count+7)/8
-			if count < offsetThreshold {
-				tables = 1
-			}
-		} else if cookie != cookieNoRuns {
+		size := visit(b)
+		if size < 0 {
+			return nil
+		}
+		if size > len(data) {
 			return errBitmap
 		}
-		if len(data) < keysAt+4*tables*count {
-			return errBitmap
-		}
-		keys := data[keysAt:]
-		data = keys[4*tables*count:]
-		for i := range count {
-			key := le.Uint32(keys[4*i:])
-			c := packed{base: high | uint64(key<<16), members: int(key>>16) + 1}
-			size := min(2*c.members, bitsetBytes)
-			if c.isRuns = runFlags != nil && runFlags[i/8]>>(i%8)&1 == 1; c.isRuns && len(data) >= 2 {
-				size, data = 4*int(le.Uint16(data)), data[2:]
-			}
-			if len(data) < size || c.base>>16 < nextKey {
-				return errBitmap
-			}
-			nextKey = c.base>>16 + 1
-			c.body, data = data[:size], data[size:]
-			if !visit(c) {
-				return nil
-			}
-		}
+		data = data[size:]
 	}
 	if len(data) > 0 {
 		return errBitmap
@@ -79,11 +121,22 @@ func walk(data []byte, visit func(c packed) bool) error {
 // Decode appends the members of a bitmap to dst.
 func Decode(dst []uint64, data []byte) ([]uint64, error) {
 	start, valid := len(dst), true
-	err := walk(data, func(c packed) bool {
-		before := len(dst)
-		dst = c.appendTo(dst)
-		valid = len(dst)-before == c.members && len(dst)-start <= MaxRowMembers
-		return valid
+	var nextKey uint64 // containers ascend
+	err := eachBucket(data, func(b bucket) int {
+		at := b.bodiesAt
+		for i := range b.count {
+			var c packed
+			if c, at = b.container(i, at); at > len(b.data) {
+				break
+			}
+			before := len(dst)
+			dst = c.appendTo(dst)
+			if valid = c.base>>16 >= nextKey && len(dst)-before == c.members && len(dst)-start <= MaxRowMembers; !valid {
+				return -1
+			}
+			nextKey = c.base>>16 + 1
+		}
+		return at
 	})
 	for i := start + 1; i < len(dst); i++ {
 		valid = valid && dst[i-1] < dst[i]
@@ -134,20 +187,51 @@ func (c packed) contains(low int) bool {
 	case c.members > maxArray:
 		return c.body[low>>3]>>(low&7)&1 == 1
 	}
-	_, found := sort.Find(c.members, func(i int) int { return low - int(le.Uint16(c.body[2*i:])) })
-	return found
+	// Probes come at random, so this search does not branch on them.
+	at := 0
+	for n := c.members; n > 1; n -= n / 2 {
+		at += n / 2 &^ ((low - int(le.Uint16(c.body[2*(at+n/2):]))) >> 63)
+	}
+	return int(le.Uint16(c.body[2*at:])) == low
 }
 
 // Mark sets marks[i] to value for each of the ascending probes that the bitmap
-// holds, without decoding it.
+// holds. It reads only the containers that could hold one.
 func Mark(data []byte, probes []uint64, marks []bool, value bool) error {
 	i := 0
-	return walk(data, func(c packed) bool {
-		for ; i < len(probes) && probes[i] <= c.base|0xffff; i++ {
-			if probes[i] >= c.base && c.contains(int(uint16(probes[i]))) {
-				marks[i] = value
+	return eachBucket(data, func(b bucket) int {
+		for at := 0; i < len(probes) && probes[i] <= b.high|0xffffffff; {
+			if probes[i] < b.high {
+				i++
+				continue
+			}
+			if at = b.find(at, probes[i]); at == b.count {
+				break
+			}
+			c, end := b.seek(at)
+			if end > len(b.data) {
+				return end
+			}
+			for ; i < len(probes) && probes[i] <= c.base|0xffff; i++ {
+				if probes[i] >= c.base && c.contains(int(uint16(probes[i]))) {
+					marks[i] = value
+				}
 			}
 		}
-		return i < len(probes)
+		if i == len(probes) {
+			return -1
+		}
+		if b.count == 0 {
+			return b.bodiesAt
+		}
+		_, end := b.seek(b.count - 1)
+		return end
 	})
+}
+
+// Contains reports whether a valid bitmap holds a member.
+func Contains(data []byte, member uint64) bool {
+	var held [1]bool
+	_ = Mark(data, []uint64{member}, held[:], true) // valid, as the caller has said
+	return held[0]
 }

@@ -1,6 +1,9 @@
 package delta
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // DefaultRowMembers keeps a row small enough that checking one member of a big
 // item reads tens of kilobytes.
@@ -23,11 +26,14 @@ type Rows struct {
 	List       []Row
 
 	encoder Encoder
-	arena   []byte
+	// The rows' bitmaps lie in chunks. One growing slice would leave each of its
+	// earlier copies alive.
+	chunks [][]byte
+	used   int
 }
 
 // Reset drops the rows and keeps their memory.
-func (r *Rows) Reset() { r.List, r.arena = r.List[:0], r.arena[:0] }
+func (r *Rows) Reset() { r.List, r.used = r.List[:0], 0 }
 
 // Append cuts a change into rows with ascending, disjoint member ranges.
 func (r *Rows) Append(c *Change) {
@@ -67,9 +73,18 @@ func (r *Rows) limit(members []uint64) uint64 {
 	return (members[n-1] | 0xffff) + 1
 }
 
-// encode may move the arena; earlier rows keep the old one alive.
 func (r *Rows) encode(members []uint64) []byte {
-	start := len(r.arena)
-	r.arena = r.encoder.Append(r.arena, members)
-	return r.arena[start:len(r.arena):len(r.arena)]
+	const memberBytes, maxChunk = 22, 1 << 20 // a member alone in its bucket takes the most
+	need := 8 + memberBytes*len(members)
+	if r.used == 0 || cap(r.chunks[r.used-1])-len(r.chunks[r.used-1]) < need {
+		if r.used == len(r.chunks) {
+			r.chunks = append(r.chunks, nil)
+		}
+		r.chunks[r.used] = slices.Grow(r.chunks[r.used][:0], max(need, min(maxChunk, 4<<10<<min(2*r.used, 8))))
+		r.used++
+	}
+	chunk := &r.chunks[r.used-1]
+	start := len(*chunk)
+	*chunk = r.encoder.Append(*chunk, members)
+	return slices.Clip((*chunk)[start:])
 }

@@ -133,14 +133,28 @@ func (d *Driver) Run(ctx context.Context) {
 		}
 	}
 	d.report(ctx, "compaction", e.Compact(ctx))
-	repeat("compaction", afterExports(), e.Compact)
-	repeat("tidying", afterExports(), e.store.Tidy)
-	repeat("tidying", afterExports(), e.store.Tidy)
+	upkeep := func(name string, work func(context.Context) error) {
+		repeat(name, afterExports(), func(ctx context.Context) error { return work(pipeline.WithCourtesy(ctx, d.giveWay)) })
+	}
+	upkeep("compaction", e.Compact)
+	upkeep("tidying", e.store.Tidy)
+	upkeep("tidying", e.store.Tidy)
 	repeat("export", d.awaitRound, d.round)
 	repeat("urgent export", d.awaitUrgent, d.exportUrgent)
 	repeat("held export", func(ctx context.Context) error { return e.changed.UntilDue(ctx, e.holds.nextDue) }, func(ctx context.Context) error {
 		_, err := e.ExportHeld(ctx)
 		return err
+	})
+}
+
+// giveWay slows upkeep to a quarter of its speed while a round is running.
+func (d *Driver) giveWay(ctx context.Context, worked time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, 3*worked)
+	defer cancel()
+	_ = d.progress.Until(ctx, func() bool { // running out of time is the other way to go on
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return d.started == max(d.finished, d.failedRound)
 	})
 }
 

@@ -188,7 +188,9 @@ func (e *Exporter) Compact(ctx context.Context) error {
 	}
 	shelf := release.NewShelf(e.out, release.CheckParts)
 	defer shelf.Close()
-	compaction, err := release.Compact(ctx, e.out, shelf, m, e.options.Release)
+	options := e.options.Release
+	options.Workers = max(1, options.Workers/2)
+	compaction, err := release.Compact(ctx, e.out, shelf, m, options)
 	e.compaction.Store(compaction)
 	return err
 }

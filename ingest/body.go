@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
 	"github.com/roster/roster/adapter/jsonl"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
 )
 
 // smallBodyBytes is the size up to which a body waits in memory for a commit that
@@ -46,7 +46,7 @@ func (b BadLine) Error() string { return fmt.Sprintf("line %d: %s", b.Reject.Lin
 
 func (BadLine) Unwrap() error { return roster.ErrInput }
 
-var packers = sync.Pool{New: func() any { return new(packer) }}
+var packers pipeline.Pool[packer]
 
 // bodyLanding is one body on its way in.
 type bodyLanding struct {
@@ -62,7 +62,7 @@ type bodyLanding struct {
 // ErrBusy, unless the body holds only pauses and deletes.
 func (l *Lander) LandBody(ctx context.Context, body Body) (Accepted, error) {
 	body.Clock = cmp.Or(body.Clock, l.Clock)
-	b := &bodyLanding{Lander: l, Body: body, packer: packers.Get().(*packer)}
+	b := &bodyLanding{Lander: l, Body: body, packer: packers.Get()}
 	b.accepted.Notice = detail.Notice{Arrived: time.Now(), OnlyUrgent: true}
 	rules, err := l.rules(ctx)
 	now, clockErr := body.Clock.now()

@@ -59,10 +59,11 @@ func (v *Version) apply(ctx context.Context, from objstore.Reader, m *release.Ma
 
 // update builds a version from changes in key order.
 type update struct {
-	items  mapEdit[[]*Set]
-	item   uint64
-	set    *Set      // being changed
-	growth delta.Sum // of the finished sets
+	items   mapEdit[[]*Set]
+	item    uint64
+	set     *Set      // being changed
+	growth  delta.Sum // of the finished sets
+	patcher patcher
 }
 
 func (u *update) change(c *delta.Change) error {
@@ -74,7 +75,7 @@ func (u *update) change(c *delta.Change) error {
 			u.set.sum, u.set.segments = before.sum, slices.Clone(before.segments)
 		}
 	}
-	return u.set.apply(c)
+	return u.set.apply(c, &u.patcher)
 }
 
 func (u *update) endSet() {

@@ -16,6 +16,7 @@ type Cursor struct {
 	content *Manifest // nil if the layers are only deltas
 	dims    []string
 	chain   delta.Chain
+	probes  delta.Probes
 }
 
 // Content returns a cursor over a version's members.
@@ -121,15 +122,20 @@ func (c *Cursor) scanSet(span roster.Span, visit func(*delta.Change) error) erro
 // Holds sets held[i] to whether the set has probes[i]. Probes ascend. Its cost
 // follows the probes and not the set.
 func (c *Cursor) Holds(item uint64, dim string, probes []uint64, held []bool) error {
-	clear(held)
-	first, _ := c.firstLayer(item, dim)
-	for _, l := range c.layers[first:] {
+	c.probes.Start(probes, held)
+	for _, l := range c.layers {
+		if !l.seekSet(item, dim, 0) {
+			continue
+		}
+		if !l.isSnapshot() && l.group.cleared[l.row] {
+			clear(held)
+		}
 		for at := 0; at < len(probes) && l.seekSet(item, dim, probes[at]); {
 			start := at + delta.Below(probes[at:], l.lo())
 			at = start + delta.Below(probes[start:], l.hi()+1)
 			if at > start {
 				removed, added := l.blobs()
-				l.checkBitmaps(delta.Mark(removed, probes[start:at], held[start:at], false), delta.Mark(added, probes[start:at], held[start:at], true))
+				l.checkBitmaps(c.probes.Mark(removed, start, at, false), c.probes.Mark(added, start, at, true))
 			}
 		}
 	}

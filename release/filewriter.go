@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
-	"sync"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/internal/pipeline"
 )
 
 const (
@@ -94,7 +94,7 @@ func (w *fileWriter[Row]) flush() error {
 }
 
 func (w *fileWriter[Row]) start(first roster.Key) {
-	w.open, w.buffer, w.fileBytes = &File{First: first}, fileBuffers.Get().(*fileBuffer), 0
+	w.open, w.buffer, w.fileBytes = &File{First: first}, fileBuffers.Get(), 0
 	if w.buffer.Reset(); w.writer != nil {
 		w.writer.Reset(w.buffer)
 		return
@@ -149,4 +149,4 @@ func (w *fileWriter[Row]) finish() (files []File, err error) {
 // the encoding of the next.
 type fileBuffer = bytes.Buffer
 
-var fileBuffers = sync.Pool{New: func() any { return new(fileBuffer) }}
+var fileBuffers pipeline.Pool[fileBuffer]

@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/roster/roster"
@@ -21,7 +22,7 @@ type aggregator struct {
 
 // Aggregate implements detail.Store. Its memory follows the rows in span.
 func (s *Store) Aggregate(ctx context.Context, selection detail.Selection, span roster.Span, visit func(*detail.Group) error) error {
-	a := s.scanners.Get().(*aggregator)
+	a := s.scanners.Get()
 	defer s.scanners.Put(a)
 	a.groups, a.members, a.killed = a.groups[:0], a.members[:0], 0
 	err := s.read(selection, func(runs selected) error {
@@ -60,7 +61,13 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, all boo
 	}
 	rows := a.read(a.open(runs.chosen, members), r)
 	if others := a.open(runs.others, members); len(others) > 0 {
-		a.gather(others, a.rivals(rows, r)...)
+		least := leastSeq(rows)
+		for i, c := range others {
+			// rows stays valid: gathering only appends to it.
+			if above := c.part.(runPart).run.Above; least <= above-1 || len(a.covered) > 0 {
+				a.gather(others[i:i+1], a.rivals(rows, r, above)...)
+			}
+		}
 		rows = a.merge()
 	}
 	f := floors{a.open(runs.all, dimFloors, deletes), runs.catalog.Floors[members.Dim]}
@@ -82,6 +89,14 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, all boo
 	})
 }
 
+func leastSeq(rows []row) uint64 {
+	least := uint64(math.MaxUint64)
+	for i := range rows {
+		least = min(least, rows[i].Seq)
+	}
+	return least
+}
+
 func countKilled(rows []row, floor roster.Order) (n uint64) {
 	for i := range rows {
 		n += orderLessBit(rows[i].Order, floor)
@@ -89,17 +104,20 @@ func countKilled(rows []row, floor roster.Order) (n uint64) {
 	return n
 }
 
-// rivals lists what must be read from the other runs: the touched keys, and the
-// whole of each covered item.
-func (a *aggregator) rivals(rows []row, within keyRange) []keyRange {
+// rivals lists what must be read from another run: the whole of each covered item,
+// and the touched keys that it could win. A stream's rows mostly outrank all that
+// is stored, and then it is not read at all.
+func (a *aggregator) rivals(rows []row, within keyRange, above uint64) []keyRange {
 	a.wanted = a.wanted[:0]
 	eachItem(rows, a.covered, func(item uint64, own []row, covered bool) {
 		if covered {
 			a.wanted = append(a.wanted, itemRange(item).intersect(within))
 			return
 		}
-		for _, r := range own {
-			a.wanted = append(a.wanted, keyRange{r.pair, r.next()})
+		for i := range own {
+			if r := &own[i]; r.Seq <= above-1 { // if above is not known, all are
+				a.wanted = append(a.wanted, keyRange{r.pair, r.next()})
+			}
 		}
 	})
 	return a.wanted

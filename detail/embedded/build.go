@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// countRows is the most rows that one pre-count stands for.
+	// countRows is the most rows that one pre-count stands for. A small run has
+	// finer ones, since a plan over many runs can cut only where theirs begin.
 	countRows = 8 << 10
 	// taskBlocks is the least input of a merge task; it fits the cache.
 	taskBlocks = 128
@@ -26,12 +27,15 @@ type lender func(use func([]part) error) error
 type builder struct {
 	workers, memory int
 	read            lender // the input
+	spares          *pipeline.Spares[scanner, builtRange]
 
 	staged        bool                    // the output is a spill again
 	datasetFloors map[string]roster.Order // by dimension
 	stamp         *roster.Order           // if set, the order of all live rows
 	floorDims     []string                // these get a floor at stamp for each mentioned item
 	stored        lender                  // the names that new ones must not collide with
+
+	above uint64 // the Seq of every member row that was built
 }
 
 func (b *builder) build(ctx context.Context, out sink) error {
@@ -59,6 +63,7 @@ func (b *builder) build(ctx context.Context, out sink) error {
 type builtRange struct {
 	blocks blocks
 	counts []row
+	above  uint64
 }
 
 // buildTable merges one table, a range of keys per task. The pre-counts of a
@@ -69,10 +74,11 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 		return err
 	}
 	var counts []row
+	rowsPerCount := min(countRows, len(cuts)*blockRows/2)
 	var encodedCounts blocks
 	var codec blockCodec
 	err = pipeline.Job[scanner, builtRange]{
-		Tasks: len(cuts) - 1, Workers: min(b.workers, b.memory/taskBytes),
+		Tasks: len(cuts) - 1, Workers: min(b.workers, b.memory/taskBytes), Spares: b.spares,
 		Work: func(_ context.Context, task int, s *scanner, built *builtRange) error {
 			return b.read(func(parts []part) error {
 				s.recycle()
@@ -83,14 +89,14 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 				}
 				rows := b.mergeRange(s, parts, t, r)
 				built.blocks.encode(&s.codec, rows)
-				if built.counts = built.counts[:0]; t.Kind == memberKind && !b.staged {
-					built.counts = appendCounts(built.counts, rows)
+				if built.counts, built.above = built.counts[:0], 0; t.Kind == memberKind && !b.staged {
+					built.counts, built.above = appendCounts(built.counts, rows, rowsPerCount)
 				}
 				return s.err
 			})
 		},
 		Take: func(_ int, built *builtRange) error {
-			counts = append(counts, built.counts...)
+			counts, b.above = append(counts, built.counts...), max(b.above, built.above)
 			whole := len(counts) / blockRows * blockRows
 			encodedCounts.encode(&codec, counts[:whole])
 			counts = slices.Delete(counts, 0, whole)
@@ -178,19 +184,20 @@ func dropDead(rows []row, f floors) []row {
 	return kept
 }
 
-func appendCounts(counts, rows []row) []row {
+// appendCounts also returns a Seq above that of every row.
+func appendCounts(counts, rows []row, most int) (_ []row, above uint64) {
 	for len(rows) > 0 {
-		own, _ := splitItem(rows[:min(len(rows), countRows)])
+		own, _ := splitItem(rows[:min(len(rows), most)])
 		count := row{own[0].pair, roster.Order{Seq: uint64(len(own))}}
-		if len(own) >= blockRows {
-			for i := range own {
-				count.Tie = max(count.Tie, own[i].Seq+1)
-			}
+		for i := range own {
+			count.Tie = max(count.Tie, own[i].Seq+1)
 		}
-		counts = append(counts, count)
-		rows = rows[len(own):]
+		if above = max(above, count.Tie); len(own) < blockRows {
+			count.Tie = 0 // such a range is cheaper to read than its bound is to store
+		}
+		counts, rows = append(counts, count), rows[len(own):]
 	}
-	return counts
+	return counts, above
 }
 
 func (b *builder) mergeTexts(s *scanner, parts []part, t table, r keyRange, out sink) error {

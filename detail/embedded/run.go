@@ -31,7 +31,9 @@ type run struct {
 	Rows    uint64       `json:"rows"` // of members
 	Tables  []table      `json:"tables"`
 	Pending *detail.Load `json:"pending,omitempty"` // the journal entry, until exported
-	// LastLoad is the highest id of its loads. Format 1 did not record it.
+	// LastLoad is the highest id of its loads, and Above is above the Seq of each
+	// member row. Format 1 recorded neither, and they are 0 then.
+	Above    uint64        `json:"above,omitempty"`
 	LastLoad detail.LoadID `json:"last_load,omitempty"`
 }
 
@@ -114,10 +116,14 @@ type draftRun struct {
 // buildRun builds a run of about size bytes. The caller closes its batch.
 func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun, error) {
 	r := draftRun{&run{ID: s.lastRun.Add(1), Bulk: size >= s.options.bulkBytes()}, s.db.NewBatch()}
+	var err error
 	if r.Bulk {
-		return r, s.ingest(ctx, b, r.run)
+		err = s.ingest(ctx, b, r.run)
+	} else {
+		err = b.build(ctx, &runSink{run: r.run, set: func(key, value []byte) error { return r.batch.Set(key, value, nil) }})
 	}
-	return r, b.build(ctx, &runSink{run: r.run, set: func(key, value []byte) error { return r.batch.Set(key, value, nil) }})
+	r.Above = b.above
+	return r, err
 }
 
 // addRun commits a run together with edit.

@@ -28,7 +28,9 @@ type spilledBlock struct {
 	size   int
 }
 
-func (s *Store) newSpill() *spill { return &spill{store: s, index: map[table][]spilledBlock{}} }
+func (s *Store) newSpill() *spill {
+	return &spill{store: s, index: map[table][]spilledBlock{}, tail: (*s.tails.Get())[:0]}
+}
 
 func (s *spill) put(t table, last pair, block []byte) error {
 	if len(s.listed) == 0 || s.listed[len(s.listed)-1] != t {
@@ -59,8 +61,15 @@ func (s *spill) flush() (err error) {
 // release moves what is left in memory to the file.
 func (s *spill) release() error {
 	err := s.flush()
-	s.tail = nil
+	s.dropTail()
 	return err
+}
+
+func (s *spill) dropTail() {
+	if tail := s.tail; tail != nil {
+		s.store.tails.Put(&tail)
+	}
+	s.tail = nil
 }
 
 func (s *spill) discard() {
@@ -69,6 +78,7 @@ func (s *spill) discard() {
 		_ = s.file.Close()
 		_ = s.store.fs.Remove(s.path)
 	}
+	s.dropTail()
 	*s = spill{}
 }
 

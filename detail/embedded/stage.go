@@ -34,7 +34,7 @@ func (st *stage) ID() detail.LoadID { return st.id }
 
 func (st *stage) Writer(of int) detail.Writer {
 	return &writer{
-		stage: st, buffers: st.store.buffers.Get().(*buffers), memory: min(writerMemory, st.store.options.SortMemory/of),
+		stage: st, buffers: st.store.buffers.Get(), memory: min(writerMemory, st.store.options.SortMemory/of),
 		tableIndex: map[table]uint16{}, texts: map[table]*textBuffer{},
 	}
 }
@@ -179,7 +179,7 @@ func (st *stage) builder(spills []*spill) *builder {
 		parts[i] = s
 	}
 	return &builder{
-		workers: st.store.options.Workers, memory: st.store.options.SortMemory,
+		workers: st.store.options.Workers, memory: st.store.options.SortMemory, spares: &st.store.merges,
 		read: func(use func([]part) error) error { return use(parts) },
 	}
 }

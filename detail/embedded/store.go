@@ -53,7 +53,10 @@ type Store struct {
 
 	lastLoad, lastRun, lastTemp atomic.Uint64
 	killedRead                  atomic.Uint64 // rows that queries met below a floor, since all runs were last merged
-	scanners, buffers           sync.Pool
+	scanners                    pipeline.Pool[aggregator]
+	buffers                     pipeline.Pool[buffers]
+	tails                       pipeline.Pool[[]byte]
+	merges                      pipeline.Spares[scanner, builtRange]
 
 	naming  sync.Mutex      // held while a load that brings names enters the catalog
 	joining sync.Mutex      // guards listed
@@ -75,8 +78,6 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 		options.Halt = func(err error) { panic(err) }
 	}
 	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}}
-	s.scanners.New = func() any { return new(aggregator) }
-	s.buffers.New = func() any { return new(buffers) }
 	s.pebble = s.pebbleOptions()
 
 	// Spills go first: after a full disk, Pebble needs their space to open.

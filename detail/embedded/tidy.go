@@ -12,9 +12,8 @@ import (
 const (
 	// mergeRuns is how many small runs gather before they are merged.
 	mergeRuns = 4
-	// joinRuns is how many of a stream's pending loads do, if under joinBytes each.
-	joinRuns  = 16
-	joinBytes = 64 << 10
+	// joinRuns is how many of a stream's pending loads do.
+	joinRuns = 16
 )
 
 // Tidy implements detail.Store. It merges exported runs of like size, which
@@ -50,8 +49,13 @@ func (s *Store) joinPending(ctx context.Context) {
 	}
 	defer s.joining.Unlock()
 	runs := slices.DeleteFunc(slices.Clone(s.current().Runs), func(r *run) bool {
-		return r.Pending == nil || !r.Pending.Streamed || r.Pending.Sweeping || r.ID <= s.listed || r.Bytes >= joinBytes
+		return r.Pending == nil || !r.Pending.Streamed || r.Pending.Sweeping || r.ID <= s.listed || r.Bulk
 	})
+	// What was joined before waits until the others add up to half of it.
+	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	for len(runs) > 0 && 3*runs[len(runs)-1].Bytes > 2*bytesOf(runs) {
+		runs = runs[:len(runs)-1]
+	}
 	if len(runs) < joinRuns {
 		return
 	}
@@ -65,16 +69,22 @@ func (s *Store) joinPending(ctx context.Context) {
 	_ = s.replaceRuns(ctx, runs, nil, &joined)
 }
 
+func bytesOf(runs []*run) (total int64) {
+	for _, r := range runs {
+		total += r.Bytes
+	}
+	return total
+}
+
 func (s *Store) replaceRuns(ctx context.Context, runs []*run, floors map[string]roster.Order, pending *detail.Load) error {
-	var size int64
 	var lastLoad detail.LoadID
 	for _, r := range runs {
-		size, lastLoad = size+r.Bytes, max(lastLoad, r.LastLoad)
+		lastLoad = max(lastLoad, r.LastLoad)
 	}
 	merged, err := s.buildRun(ctx, &builder{
-		workers: s.options.Workers, memory: s.options.SortMemory, datasetFloors: floors,
+		workers: s.options.Workers, memory: s.options.SortMemory, spares: &s.merges, datasetFloors: floors,
 		read: s.lend(func(*catalog) []*run { return runs }),
-	}, size)
+	}, bytesOf(runs))
 	defer merged.batch.Close()
 	if err != nil {
 		return err

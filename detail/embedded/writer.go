@@ -23,6 +23,7 @@ type writer struct {
 	stage       *stage
 	memory      int
 	spilledRows int
+	keptBytes   int // of spills that stay in memory
 
 	*buffers
 	tables     []table
@@ -173,8 +174,9 @@ func (w *writer) textsOf(t table) *textBuffer {
 	return w.texts[t]
 }
 
-// spill sorts the buffer into a new part of the stage, and empties it.
-func (w *writer) spill(toDisk bool) error {
+// spill sorts the buffer into a new part of the stage, and empties it. A small load
+// needs no file.
+func (w *writer) spill(more bool) error {
 	if len(w.rows)+w.textBytes == 0 {
 		return nil
 	}
@@ -200,7 +202,7 @@ func (w *writer) spill(toDisk bool) error {
 	}
 	w.rows, w.tableOf, w.tables, w.textBytes = w.rows[:0], w.tableOf[:0], w.tables[:0], 0
 	clear(w.tableIndex)
-	if toDisk {
+	if w.keptBytes += len(out.tail); more && w.keptBytes > w.memory/2 {
 		return out.release()
 	}
 	return nil

@@ -90,8 +90,9 @@ func (b *Broker) answers(ctx context.Context) bool {
 		return false
 	}
 	defer client.Close()
-	brokers, err := kadm.NewClient(client).ListBrokers(ctx)
-	return err == nil && len(brokers) > 0
+	// The first such request makes the broker create its topic of groups' offsets.
+	offsets, err := kadm.NewClient(client).FetchOffsets(ctx, "warm-up")
+	return err == nil && offsets.Ok()
 }
 
 // Stop shuts the broker down.

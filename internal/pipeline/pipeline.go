@@ -2,11 +2,13 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/panjf2000/ants/v2"
 )
@@ -24,7 +26,29 @@ type Job[W, R any] struct {
 	Work func(ctx context.Context, task int, scratch *W, result *R) error
 	// Take runs on the caller's goroutine, in task order.
 	Take func(task int, result *R) error
+	// Spares, if set, keeps that memory from one job to the next.
+	Spares *Spares[W, R]
 }
+
+// Spares is memory for jobs that come often. The zero value is ready.
+type Spares[W, R any] struct {
+	scratches Pool[W]
+	results   Pool[R]
+}
+
+// Pool is a sync.Pool of one type. The zero value is ready.
+type Pool[T any] struct{ pool sync.Pool }
+
+// Get returns a value that was put, or else a zero one.
+func (p *Pool[T]) Get() *T {
+	if value, ok := p.pool.Get().(*T); ok {
+		return value
+	}
+	return new(T)
+}
+
+// Put offers a value that is no longer used.
+func (p *Pool[T]) Put(value *T) { p.pool.Put(value) }
 
 // Run returns the first error, once every task that started has ended.
 func (j Job[W, R]) Run(ctx context.Context) error {
@@ -35,20 +59,24 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 	}
 	defer pool.Release()
 
+	spares := cmp.Or(j.Spares, new(Spares[W, R]))
 	type slot struct {
-		result R
+		result *R
 		done   chan error
 	}
 	// Spare slots let workers run on while an earlier task is slow or being taken.
 	slots := make([]slot, max(1, min(3*workers, j.Tasks)))
 	free := make(chan struct{}, len(slots))
 	for i := range slots {
-		slots[i].done = make(chan error, 1)
+		slots[i] = slot{spares.results.Get(), make(chan error, 1)}
+		defer spares.results.Put(slots[i].result)
 		free <- struct{}{}
 	}
 	scratches := make(chan *W, workers)
 	for range workers {
-		scratches <- new(W)
+		scratch := spares.scratches.Get()
+		defer spares.scratches.Put(scratch)
+		scratches <- scratch
 	}
 
 	var running sync.WaitGroup
@@ -67,7 +95,11 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 			err := pool.Submit(func() {
 				defer running.Done()
 				scratch := <-scratches
-				s.done <- Guard(func() error { return j.Work(ctx, task, scratch, &s.result) })
+				start := time.Now()
+				s.done <- Guard(func() error { return j.Work(ctx, task, scratch, s.result) })
+				if pause, ok := ctx.Value(courtesy{}).(func(context.Context, time.Duration)); ok {
+					pause(ctx, time.Since(start))
+				}
 				scratches <- scratch
 			})
 			if err != nil {
@@ -85,7 +117,7 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 			err = ctx.Err()
 		}
 		if err == nil {
-			err = j.Take(task, &s.result)
+			err = j.Take(task, s.result)
 		}
 		if err != nil {
 			return err
@@ -93,6 +125,14 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 		free <- struct{}{}
 	}
 	return nil
+}
+
+type courtesy struct{}
+
+// WithCourtesy returns a context for background work. In its jobs, a worker calls
+// pause after each task, with the time that the task took.
+func WithCourtesy(ctx context.Context, pause func(context.Context, time.Duration)) context.Context {
+	return context.WithValue(ctx, courtesy{}, pause)
 }
 
 // Guard turns a panic into an error. ants swallows panics, and a lost task

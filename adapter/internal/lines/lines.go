@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
+	"github.com/roster/roster/internal/pipeline"
 )
 
 const chunkBytes = 512 << 10
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var buffers pipeline.Pool[[]byte]
 
 // Reader buffers one source's text.
 type Reader struct {
@@ -33,7 +33,7 @@ type Reader struct {
 
 // NewReader returns a reader with its first text buffered.
 func NewReader(source string, in io.Reader) (*Reader, error) {
-	r := &Reader{Line: 1, source: source, in: in, buffer: buffers.Get().(*[]byte)}
+	r := &Reader{Line: 1, source: source, in: in, buffer: buffers.Get()}
 	*r.buffer = (*r.buffer)[:0]
 	err := r.Fill()
 	if text := r.Buffered(); bytes.IndexByte(text, '\n') < 0 {
@@ -136,7 +136,7 @@ func (r *Reader) take(f Format, size int, inner, skipped uint64) *adapter.Part {
 		r.Line++
 	}
 	if !r.AtEnd {
-		r.buffer, r.start = buffers.Get().(*[]byte), 0
+		r.buffer, r.start = buffers.Get(), 0
 		*r.buffer = append((*r.buffer)[:0], rest...)
 	}
 	return &adapter.Part{
