@@ -34,6 +34,7 @@ type probes struct {
 	waiting map[uint64]time.Time
 	took    []time.Duration
 	ended   bool
+	rates   []float64 // of the other events, in each run
 }
 
 func (p *probes) add(probe uint64, from time.Time) {
@@ -82,7 +83,7 @@ func (p *probes) note(sees func(uint64) (bool, error)) (done bool, err error) {
 	defer p.mu.Unlock()
 	for probe, from := range p.waiting {
 		seen, err := sees(probe)
-		if err != nil || time.Since(from) > 5*time.Minute {
+		if err != nil || time.Since(from) > time.Minute/2 {
 			return false, errors.Join(err, fmt.Errorf("probe %d was not seen", probe))
 		}
 		if seen {
@@ -93,7 +94,11 @@ func (p *probes) note(sees func(uint64) (bool, error)) (done bool, err error) {
 	return p.ended && len(p.waiting) == 0, nil
 }
 
-func (p *probes) report(work, beside string) {
+func (p *probes) report(work string) {
+	var beside string
+	if len(p.rates) > 0 {
+		beside = fmt.Sprintf(" among at least %.2f M events a second", slices.Min(p.rates)/1e6)
+	}
 	if slices.Sort(p.took); len(p.took) == 0 {
 		row(work, "the backlog was gone before the first probe", beside, "")
 		return
@@ -154,8 +159,8 @@ func inMemory(r *reader.Reader, out objstore.Reader) looker {
 	}
 }
 
-// pace sends batches at a rate, and fails if it cannot keep to it.
-func pace(ctx context.Context, rate float64, batches uint64, batch func(n uint64) []byte, send sender) error {
+// pace sends batches at a rate, and returns the rate that it kept.
+func pace(ctx context.Context, rate float64, batches uint64, batch func(n uint64) []byte, send sender) (float64, error) {
 	start := time.Now()
 	due := func(n uint64) time.Time {
 		return start.Add(time.Duration(float64(n*batchEvents) / rate * float64(time.Second)))
@@ -166,10 +171,7 @@ func pace(ctx context.Context, rate float64, batches uint64, batch func(n uint64
 		sending.Go(func() error { return send(batch(n)) })
 	}
 	err := sending.Wait()
-	if late := time.Since(due(batches)); err == nil && late > time.Second+time.Since(start)/20 {
-		err = fmt.Errorf("the sender fell %v behind its rate", late)
-	}
-	return errors.Join(err, ctx.Err())
+	return float64(batches*batchEvents) / time.Since(start).Seconds(), errors.Join(err, ctx.Err())
 }
 
 // freshness feeds events at a rate, and times probes among them from their
@@ -201,18 +203,20 @@ func (b *bench) freshness(p *probes, rate float64, byTopic, useReader bool) (err
 			return err
 		}
 		batches := b.backlog.batches[:min(len(b.backlog.batches), int(30*rate/batchEvents)+1)]
-		feeding, fed := context.WithCancelCause(b.ctx)
-		go func() {
-			fed(pace(feeding, rate, uint64(len(batches)), func(n uint64) []byte { return batches[n] }, send))
-		}()
+		feeding, fed := context.WithCancel(b.ctx)
+		var feeder errgroup.Group
+		feeder.Go(func() error {
+			defer fed()
+			kept, err := pace(feeding, rate, uint64(len(batches)), func(n uint64) []byte { return batches[n] }, send)
+			p.rates = append(p.rates, kept)
+			return err
+		})
 		err := p.run(b.ctx, func() bool { return feeding.Err() == nil }, func(probe uint64) (time.Time, error) {
 			err := send(fmt.Appendf(nil, `{"item":%d,"member":%d,"seq":1}`, probeItem, probe))
 			return time.Now(), err
 		}, look)
-		if fed(nil); !errors.Is(context.Cause(feeding), context.Canceled) {
-			return context.Cause(feeding)
-		}
-		return err
+		fed()
+		return errors.Join(err, feeder.Wait())
 	})
 }
 
@@ -250,15 +254,20 @@ func (b *bench) latency() error {
 			return err
 		}
 	}
-	at := fmt.Sprintf(" among %.2f M events a second", b.topRate/2e6)
-	for _, c := range []struct {
-		work, beside string
-		run          func(*probes) error
-	}{
-		{"Acknowledged until seen in the files, at half the top rate", at, func(p *probes) error { return b.freshness(p, b.topRate/2, false, false) }},
-		{"Acknowledged until seen by the Go reader, on the same cores", at, func(p *probes) error { return b.freshness(p, b.topRate/2, false, true) }},
-		{"A pause by HTTP under the backlog, sent until seen in the files", "", func(p *probes) error { return b.pauses(p, false) }},
-		{"A pause by a priority topic, likewise", "", func(p *probes) error { return b.pauses(p, true) }},
+	type latencyCase struct {
+		work string
+		run  func(*probes) error
+	}
+	fresh := func(work string, share float64, byTopic, useReader bool) latencyCase {
+		return latencyCase{work, func(p *probes) error { return b.freshness(p, share*b.topRate, byTopic, useReader) }}
+	}
+	for _, c := range []latencyCase{
+		fresh("HTTP at half the top rate, acknowledged until seen in the files", 0.5, false, false),
+		fresh("Kafka, likewise", 0.5, true, false),
+		fresh("HTTP at half the top rate, until seen by a Go reader on the same cores", 0.5, false, true),
+		fresh("The same at a quarter of the top rate", 0.25, false, true),
+		{"A pause by HTTP under the backlog, sent until seen in the files", func(p *probes) error { return b.pauses(p, false) }},
+		{"A pause by a priority topic, likewise", func(p *probes) error { return b.pauses(p, true) }},
 	} {
 		var p probes
 		for range b.runs {
@@ -266,7 +275,7 @@ func (b *bench) latency() error {
 				return fmt.Errorf("%s: %w", c.work, err)
 			}
 		}
-		p.report(c.work, c.beside)
+		p.report(c.work)
 	}
 	return nil
 }

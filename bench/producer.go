@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +27,7 @@ import (
 const partitions = 8
 
 // sender delivers JSON Lines, and returns once they are acknowledged.
-type sender func(lines []byte) error
+type sender func(lines ...[]byte) error
 
 func (b *bench) startBroker() error {
 	if b.broker != nil {
@@ -50,7 +52,7 @@ func (b *bench) stopBroker() {
 	}
 }
 
-// newTopic returns a topic's name, and a sender that makes each line a message. It
+// newTopic returns a topic's name, and a sender that makes each line of one batch a message. It
 // writes whole batches itself, since a producer's work per record would take one
 // of the cores that are being measured.
 func (b *bench) newTopic(settings map[string]*string) (string, sender, error) {
@@ -61,10 +63,10 @@ func (b *bench) newTopic(settings map[string]*string) (string, sender, error) {
 	topic := fmt.Sprint("events-", b.topics)
 	created, err := kadm.NewClient(b.kafka).CreateTopic(b.ctx, partitions, 1, settings, topic)
 	var sent atomic.Int32
-	return topic, func(lines []byte) error {
+	return topic, func(lines ...[]byte) error {
 		request := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
 			Topic: topic, TopicID: created.ID,
-			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: sent.Add(1) % partitions, Records: recordBatch(lines)}},
+			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: sent.Add(1) % partitions, Records: recordBatch(lines[0])}},
 		}}}
 		for {
 			response, err := request.RequestWith(b.ctx, b.kafka.Broker(1))
@@ -104,9 +106,13 @@ var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64
 
 // poster returns a sender that waits as long as it is told to.
 func poster(ctx context.Context, address string) sender {
-	return func(lines []byte) error {
+	return func(lines ...[]byte) error {
 		for {
-			response, err := httpClient.Post("http://"+address+"/v1/datasets/default/events", "application/jsonl", bytes.NewReader(lines))
+			var body io.Reader = bytes.NewReader(lines[0])
+			if len(lines) > 1 {
+				body = new(net.Buffers(slices.Clone(lines)))
+			}
+			response, err := httpClient.Post("http://"+address+"/v1/datasets/default/events", "application/jsonl", body)
 			if err != nil {
 				return err
 			}

@@ -21,6 +21,7 @@ func (b *bench) soak() error {
 	w, batches := b.coupons(), uint64(b.soakTime.Seconds()*soakRate/batchEvents)
 	var resident []int64
 	var peak int64
+	var kept float64
 	err = b.withRun(topic, "", func(r *running) error {
 		feeding, fed := context.WithCancel(b.ctx)
 		sampled := make(chan struct{})
@@ -30,7 +31,8 @@ func (b *bench) soak() error {
 				resident = append(resident, r.memoryMiB("VmRSS"))
 			}
 		}()
-		err := pace(b.ctx, soakRate, batches, func(n uint64) []byte { return updates(w, n) }, send)
+		var err error
+		kept, err = pace(b.ctx, soakRate, batches, func(n uint64) []byte { return updates(w, n) }, send)
 		fed()
 		if <-sampled; err == nil {
 			err = r.awaitPublished(batches * batchEvents)
@@ -50,7 +52,7 @@ func (b *bench) soak() error {
 		medians[i] = third[len(third)/2]
 	}
 	written, err := folderBytes(b.path("data/out"))
-	row(fmt.Sprintf("Resident memory over %v at %d events a second; median of each third", b.soakTime, soakRate),
+	row(fmt.Sprintf("Resident memory over %v at %.0f events a second; median of each third", b.soakTime, kept),
 		fmt.Sprintf("%d, %d, %d MiB; peak %d MiB", medians[0], medians[1], medians[2], peak), fmt.Sprintf("%d MiB published", written>>20), "")
 	return err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// batchEvents is a producer's batch, and an HTTP body: about 0.8 MB.
+	// batchEvents is a producer's batch: about 0.8 MB.
 	batchEvents = 10_000
 	httpClients = 4
 )
@@ -68,14 +68,18 @@ func (b *bench) streamBacklog() (*backlog, error) {
 }
 
 // drain times a process from its start until all of the backlog is published.
-// With no topic, clients post the backlog.
-func (b *bench) drain(bl *backlog, topic string) (s sample, err error) {
+// If bodyBatches is not 0, clients post the backlog in bodies of so many batches.
+func (b *bench) drain(bl *backlog, bodyBatches int) (s sample, err error) {
+	topic := bl.topic
+	if bodyBatches > 0 {
+		topic = ""
+	}
 	err = b.withRun(topic, "", func(r *running) error {
 		var clients errgroup.Group
 		if clients.SetLimit(httpClients); topic == "" {
 			post := poster(b.ctx, r.address)
-			for _, batch := range bl.batches {
-				clients.Go(func() error { return post(batch) })
+			for body := range slices.Chunk(bl.batches, bodyBatches) {
+				clients.Go(func() error { return post(body...) })
 			}
 		}
 		if err := clients.Wait(); err != nil {
@@ -103,13 +107,14 @@ func (b *bench) stream() error {
 		return err
 	}
 	sides := []func() (sample, error){
-		func() (sample, error) { return b.drain(bl, bl.topic) },
-		func() (sample, error) { return b.drain(bl, "") },
+		func() (sample, error) { return b.drain(bl, 0) },
+		func() (sample, error) { return b.drain(bl, 10) },
+		func() (sample, error) { return b.drain(bl, 1) },
 		func() (sample, error) { return b.flink("hashmap", bl.topic, bl.alone) },
 		func() (sample, error) { return b.flink("rocksdb", bl.topic, bl.alone) },
 	}
 	if b.noFlink {
-		sides = sides[:2]
+		sides = sides[:3]
 	}
 	medians, err := alternate(b.runs, sides...)
 	if err != nil {
@@ -117,8 +122,9 @@ func (b *bench) stream() error {
 	}
 	b.topRate = b.rate(medians[0])
 	row("Drain a topic until published", medians[0], "", fmt.Sprintf("%.2f M a second", b.topRate/1e6))
-	versus("The same events through HTTP", medians[1], medians[0], "Kafka")
-	for i, peer := range slices.All(medians[2:]) {
+	versus("The same through HTTP, 100,000 events a body", medians[1], medians[0], "Kafka")
+	versus("The same through HTTP, 10,000 events a body", medians[2], medians[0], "Kafka")
+	for i, peer := range medians[3:] {
 		versus("Drain a topic", medians[0], peer, [...]string{"Flink on the heap", "Flink on RocksDB"}[i])
 	}
 	return nil

@@ -154,11 +154,13 @@ func (d *Draft) rewrite(version *Manifest, deltas []File, span roster.Span, writ
 			}
 			// Pieces end wherever any layer's row does; joining them keeps rows full.
 			var joined delta.Change
+			step := pipeline.Courtesy(ctx)
 			err := cursor.Scan(spans[task], func(c *delta.Change) error {
 				if c.Item != joined.Item || c.Dim != joined.Dim || len(joined.Added)+len(joined.Removed) >= 16*delta.DefaultRowMembers {
 					rows.Append(&joined)
 					joined = delta.Change{Item: c.Item, Dim: c.Dim, Cleared: c.Cleared, Removed: joined.Removed[:0], Added: joined.Added[:0]}
 				}
+				step()
 				joined.Removed, joined.Added = append(joined.Removed, c.Removed...), append(joined.Added, c.Added...)
 				return nil
 			})

@@ -112,6 +112,20 @@ func (l *layer) findGroup(key roster.Key) bool {
 
 // seekSet moves to the set's first row that ends at or after member, if any.
 func (l *layer) seekSet(item uint64, dim string, member uint64) bool {
+	// Going forward by item, most layers have no row of it, or just the one.
+	if g := l.group; g != nil && l.err == nil && item <= g.item[len(g.item)-1] {
+		if g.item[l.row] < item {
+			l.row += delta.Below(g.item[l.row:], item)
+		}
+		if row := l.row; row > 0 && g.item[row-1] < item {
+			if g.item[row] > item {
+				return false
+			}
+			if member <= g.hi[row] && g.dims[g.dim[row]] == dim {
+				return true
+			}
+		}
+	}
 	return l.seek(roster.Key{Item: item, Dim: dim, Member: member}) &&
 		l.group.item[l.row] == item && l.group.dims[l.group.dim[l.row]] == dim
 }

@@ -79,17 +79,19 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 	var codec blockCodec
 	err = pipeline.Job[scanner, builtRange]{
 		Tasks: len(cuts) - 1, Workers: min(b.workers, b.memory/taskBytes), Spares: b.spares,
-		Work: func(_ context.Context, task int, s *scanner, built *builtRange) error {
+		Work: func(ctx context.Context, task int, s *scanner, built *builtRange) error {
+			defer pipeline.Courtesy(ctx)()
 			return b.read(func(parts []part) error {
 				s.recycle()
 				built.blocks.reset()
+				built.counts, built.above = built.counts[:0], 0
 				r := keyRange{cuts[task], cuts[task+1]}
 				if t.holdsText() {
 					return b.mergeTexts(s, parts, t, r, &built.blocks)
 				}
 				rows := b.mergeRange(s, parts, t, r)
 				built.blocks.encode(&s.codec, rows)
-				if built.counts, built.above = built.counts[:0], 0; t.Kind == memberKind && !b.staged {
+				if t.Kind == memberKind && !b.staged {
 					built.counts, built.above = appendCounts(built.counts, rows, rowsPerCount)
 				}
 				return s.err

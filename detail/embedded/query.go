@@ -108,24 +108,33 @@ func (s *Store) Counts(ctx context.Context, selection detail.Selection, items de
 			rows  uint64
 		}
 		var found []count
-		collect := func(cursors []*cursor, item uint64) {
-			for _, c := range cursors {
-				sc.rows = c.appendRange(sc.rows[:0], itemRange(item))
-				for _, r := range sc.rows {
-					found = append(found, count{roster.Key{Item: item, Dim: c.table.Dim, Member: r.member}, r.Seq})
-				}
+		collect := func(c *cursor, item uint64) {
+			sc.rows = c.appendRange(sc.rows[:0], itemRange(item))
+			for _, r := range sc.rows {
+				found = append(found, count{roster.Key{Item: item, Dim: c.table.Dim, Member: r.member}, r.Seq})
 			}
+		}
+		next := make([]uint64, len(touched), len(touched)+1) // the item that each cursor is at
+		for i := range touched {
+			next[i] = firstItem(touched[i:i+1], items.From)
 		}
 		for item := items.From; ctx.Err() == nil; item++ {
 			covered := firstItem(newFloors, item)
-			if item = min(covered, firstItem(touched, item)); item >= items.To {
+			if item = slices.Min(append(next, covered)); item >= items.To {
 				break
 			}
 			found = found[:0]
-			collect(touched, item)
+			for i, at := range next {
+				if at == item {
+					collect(touched[i], item)
+					next[i] = firstItem(touched[i:i+1], item+1)
+				}
+			}
 			if item == covered {
 				found = append(found, count{start: roster.Key{Item: item}})
-				collect(untouched, item)
+				for _, c := range untouched {
+					collect(c, item)
+				}
 			}
 			slices.SortFunc(found, func(a, b count) int { return a.start.Compare(b.start) })
 			for _, c := range found {

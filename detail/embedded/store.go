@@ -139,6 +139,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
 		FS:                 s.fs,
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
+		MemTableSize:       16 << 20, // most of a stream's small runs are merged away before it fills
 		CacheSize:          8 << 20,
 		DisableTableStats:  true,
 		Logger:             haltingLogger{halt},

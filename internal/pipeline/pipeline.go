@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/panjf2000/ants/v2"
 )
@@ -95,11 +94,7 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 			err := pool.Submit(func() {
 				defer running.Done()
 				scratch := <-scratches
-				start := time.Now()
 				s.done <- Guard(func() error { return j.Work(ctx, task, scratch, s.result) })
-				if pause, ok := ctx.Value(courtesy{}).(func(context.Context, time.Duration)); ok {
-					pause(ctx, time.Since(start))
-				}
 				scratches <- scratch
 			})
 			if err != nil {
@@ -125,14 +120,6 @@ func (j Job[W, R]) Run(ctx context.Context) error {
 		free <- struct{}{}
 	}
 	return nil
-}
-
-type courtesy struct{}
-
-// WithCourtesy returns a context for background work. In its jobs, a worker calls
-// pause after each task, with the time that the task took.
-func WithCourtesy(ctx context.Context, pause func(context.Context, time.Duration)) context.Context {
-	return context.WithValue(ctx, courtesy{}, pause)
 }
 
 // Guard turns a panic into an error. ants swallows panics, and a lost task
