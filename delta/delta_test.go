@@ -155,3 +155,21 @@ func BenchmarkEncode(b *testing.B) {
 		}
 	})
 }
+
+func TestProbesAgreeWithTheMembers(t *testing.T) {
+	var probes Probes
+	rapid.Check(t, func(t *rapid.T) {
+		members := drawMembers(t)
+		asked := Union(nil, drawMembers(t), members[:rapid.IntRange(0, len(members)).Draw(t, "shared")])
+		held, start := make([]bool, len(asked)), rapid.IntRange(0, len(asked)).Draw(t, "start")
+		probes.Start(asked, held)
+		if err := probes.Mark(new(Encoder).Append(nil, members), start, len(asked), true); err != nil {
+			t.Fatal(err)
+		}
+		for i, member := range asked {
+			if _, want := slices.BinarySearch(members, member); held[i] != (want && i >= start) {
+				t.Fatalf("member %d: got %v", member, held[i])
+			}
+		}
+	})
+}

@@ -137,7 +137,7 @@ func (d *Decoder) apply(m *Mapping, c *change, key []byte) (err error) {
 	for i, row := range c.rows {
 		switch {
 		case c.action == remove:
-			err = cmp.Or(err, d.rows.gone(m, image{row}))
+			err = cmp.Or(err, d.rows.deleted(m, image{row}, c.table.schema == ""))
 		case c.action != update:
 		case i >= len(c.old) || isNull(c.old[i]):
 			if d.format == Debezium && !d.keyIsFixed(m, key) {

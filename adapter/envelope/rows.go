@@ -87,6 +87,9 @@ func (w *rowWriter) flat(m *Mapping, message *fastjson.Value) error {
 
 // present writes a table's row that exists. Its op column may say that it counts as removed.
 func (w *rowWriter) present(m *Mapping, row image) error {
+	if linked, err := isLinked(m, row); !linked {
+		return err
+	}
 	word, err := w.field(m, row, adapter.Op)
 	if err != nil {
 		return err
@@ -103,7 +106,35 @@ func (w *rowWriter) present(m *Mapping, row image) error {
 	return w.write(m, row, []byte(op.String()))
 }
 
+// isLinked is false for a row with null as its item or member. Like a foreign key
+// that is not set, it stands for no pair.
+func isLinked(m *Mapping, row image) (bool, error) {
+	linked := true
+	for _, column := range m.Columns[:adapter.Member+1] {
+		switch v := row.get(column); {
+		case column == "":
+		case v == nil:
+			return false, fmt.Errorf("the column %q is missing", column)
+		case isNull(v) && m.Values[column]["null"] == "":
+			linked = false
+		}
+	}
+	return linked, nil
+}
+
+// deleted writes a row that has left its table. A null in its key may only mean
+// that Postgres logs no whole rows.
+func (w *rowWriter) deleted(m *Mapping, row image, wholeRows bool) error {
+	if linked, err := isLinked(m, row); !linked && err == nil && !wholeRows {
+		return errNoOldRow
+	}
+	return w.gone(m, row)
+}
+
 func (w *rowWriter) gone(m *Mapping, row image) error {
+	if linked, err := isLinked(m, row); !linked {
+		return err
+	}
 	if m.holdsItems() {
 		return w.write(m, row, []byte(roster.Delete.String()))
 	}
@@ -113,8 +144,7 @@ func (w *rowWriter) gone(m *Mapping, row image) error {
 func (w *rowWriter) keyChanged(m *Mapping, old, row *fastjson.Value) bool {
 	return slices.ContainsFunc(m.Columns[:adapter.Dim+1], func(column string) bool {
 		was, is := lookUp(old, column), lookUp(row, column)
-		// A row that had a null there stood for no member.
-		return !isNull(was) && (is == nil || !bytes.Equal(was.MarshalTo(nil), is.MarshalTo(nil)))
+		return was != nil && (is == nil || !bytes.Equal(was.MarshalTo(nil), is.MarshalTo(nil)))
 	})
 }
 

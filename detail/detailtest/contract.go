@@ -46,7 +46,10 @@ func (s *session) restart() {
 // Run runs the contract.
 func Run(t *testing.T, factory Factory) {
 	t.Run("any history gives the model's result", rapid.MakeCheck(func(t *rapid.T) { anyHistory(t, start(t, factory)) }))
+	t.Run("held items are found by load id", rapid.MakeCheck(func(t *rapid.T) { heldItems(t, start(t, factory)) }))
 	for name, test := range map[string]func(*testing.T, *session){
+		"a big item is wiped":                aBigItemIsWiped,
+		"streamed loads":                     streamedLoads,
 		"large loads":                        largeLoads,
 		"nothing shows before the commit":    nothingBeforeCommit,
 		"loads commit in any order":          concurrentLoads,

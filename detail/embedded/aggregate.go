@@ -29,7 +29,7 @@ func (s *Store) Aggregate(ctx context.Context, selection detail.Selection, span 
 		for _, members := range runs.tablesOf(memberKind) {
 			a.recycle()
 			if r := dimRange(span, members.Dim); r.from.less(r.to) {
-				a.aggregate(runs, members, r, selection.All)
+				a.aggregate(runs, members, r, selection)
 			}
 			if err := cmp.Or(a.err, ctx.Err()); err != nil {
 				return err
@@ -50,8 +50,8 @@ func (s *Store) Aggregate(ctx context.Context, selection detail.Selection, span 
 	return nil
 }
 
-func (a *aggregator) aggregate(runs selected, members table, r keyRange, all bool) {
-	dimFloors := table{members.Dim, floorKind}
+func (a *aggregator) aggregate(runs selected, members table, r keyRange, selection detail.Selection) {
+	dimFloors, all := table{members.Dim, floorKind}, selection.All
 	a.covered = a.covered[:0]
 	if !all {
 		items := keyRange{pair{r.from.item, 0}, r.to}
@@ -82,8 +82,9 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, all boo
 		if floor != (roster.Order{}) {
 			a.killed += countKilled(own, floor)
 		}
-		// A delete covers every dimension; most of them the item never had.
-		if len(g.Live) > 0 || !all && (len(own) > 0 || item == r.from.item || item == r.to.item) {
+		// A delete covers every dimension; most of them the item never had. But once
+		// the delete has been exported, a merge may have dropped the rows that show which.
+		if len(g.Live) > 0 || !all && (len(own) > 0 || selection.Since > 0 || item == r.from.item || item == r.to.item) {
 			a.groups = append(a.groups, g)
 		}
 	})
