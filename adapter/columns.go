@@ -139,7 +139,7 @@ func (c *Columns) Bind(source string, found []string) (*Layout, error) {
 			if named {
 				want = c.Names[f]
 			}
-			return nil, roster.Inputf("%s has no column %q; found %s. Name the right one with --%s", source, want, quoteAll(found), f)
+			return nil, roster.Inputf("%s has no column %q; found %s. Name the right one with --%s, or under a source's fields", source, want, quoteAll(found), f)
 		}
 	}
 	return l, nil

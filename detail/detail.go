@@ -2,7 +2,7 @@
 // row per item, dimension and member, with the order of its winning write.
 //
 // The interface is shaped for a remote store shared by several processes:
-// aggregation is pushed down, no two calls share a snapshot, and changes are
+// aggregation is pushed down, no two calls need share a snapshot, and changes are
 // selected by load id because loads may become visible late and out of order.
 // Package detailtest holds the contract that every store passes.
 package detail
@@ -32,6 +32,10 @@ type Store interface {
 	MarkExported(ctx context.Context, loads []LoadID, version uint64, held map[uint64]LoadID) error
 	// Succeed records that this store takes the place of another.
 	Succeed(ctx context.Context, other State) error
+
+	// Now returns the present moment. A store that cannot keep one reads the
+	// latest data under it.
+	Now(ctx context.Context) (Moment, error)
 
 	// Counts visits, in key order, the kept pre-counts of what Aggregate would
 	// read for the selection. They may be stale, and their ranges may overlap, but
@@ -68,6 +72,7 @@ type State struct {
 	HighestSeq uint64        `json:"highest_seq"` // of any landed event or floor
 	Version    uint64        `json:"version"`     // the highest marked as published
 	Loads      uint64        `json:"loads"`
+	Pending    int           `json:"-"`     // entries in the journal
 	Tally      Tally         `json:"tally"` // over all loads
 
 	Sources map[string]Source `json:"sources,omitempty"` // by name
@@ -115,10 +120,13 @@ type Selection struct {
 	// Since, if not 0, adds the exported loads with at least this id. The store
 	// may add other exported loads too.
 	Since LoadID
-	// Settled asks that pending loads outside Loads stay invisible, so that none
-	// shows in part. A store does so where it can.
-	Settled bool
+	// At, if set, is when the store is read. Loads that were pending then and are
+	// not in Loads stay invisible, so that none shows in part.
+	At Moment
 }
+
+// Moment is a store as it once was. It keeps that data from being freed until Close.
+type Moment interface{ Close() }
 
 // Items is the ids from From up to, but not including, To.
 type Items struct{ From, To uint64 }

@@ -33,10 +33,12 @@ type Source struct {
 type Cursor struct {
 	First int64 `json:"first"` // the least offset ever read
 	Next  int64 `json:"next"`
-	// Reached is the highest that Next has been, and Time the highest time of the
-	// offsets below it. No later offset ranks below that time.
-	Reached int64  `json:"reached"`
-	Time    uint64 `json:"time,omitempty"`
+	// Time is the highest so far, below which no later offset ranks.
+	Time uint64 `json:"time,omitempty"`
+	// Reached is the highest that Next has been. After a rewind, ReachedTime is
+	// what Time was there.
+	Reached     int64  `json:"reached"`
+	ReachedTime uint64 `json:"reached_time,omitempty"`
 }
 
 // Plus returns the account after more, whose cursors replace those of s.

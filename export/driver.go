@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,13 @@ const (
 	// Past these, sources are held back. A chain this long means that compaction lags.
 	maxBacklogLoads = 100_000
 	maxChain        = 128
+)
+
+// Tasks, as failures name them.
+const (
+	exportTask = "export"
+	heldTask   = "export of held items"
+	tidyTask   = "tidying"
 )
 
 // Schedule says when a Driver exports. The zero value has working defaults.
@@ -56,6 +64,7 @@ type backlog struct {
 	rows, loads uint64
 	items       []uint64 // paused or deleted
 	hurry       bool
+	damage      error // if set, why the round must rebuild
 }
 
 func (b backlog) plus(more backlog) backlog {
@@ -66,7 +75,7 @@ func (b backlog) plus(more backlog) backlog {
 	if b.hurry = b.hurry || more.hurry || len(b.items) > 10*maxHeld; b.hurry {
 		b.items = nil
 	}
-	b.rows, b.loads = b.rows+more.rows, b.loads+more.loads
+	b.rows, b.loads, b.damage = b.rows+more.rows, b.loads+more.loads, cmp.Or(b.damage, more.damage)
 	return b
 }
 
@@ -81,13 +90,19 @@ func NewDriver(e *Exporter, s Schedule) *Driver {
 // Notify announces a load that has landed. It does not block.
 func (d *Driver) Notify(n detail.Notice) {
 	more := backlog{due: n.Arrived.Add(d.schedule.Window), rows: n.Rows, loads: 1, items: slices.Concat(n.Paused, n.Deleted), hurry: n.Hurry}
+	if len(more.items) > 0 {
+		d.add(more, n)
+	} else {
+		d.add(more)
+	}
+}
+
+func (d *Driver) add(more backlog, urgent ...detail.Notice) {
 	d.mu.Lock()
 	if more.hurry = more.hurry || d.hurried; more.hurry {
 		more.due = time.Now()
 	}
-	if d.next = d.next.plus(more); len(more.items) > 0 {
-		d.urgent = append(d.urgent, n)
-	}
+	d.next, d.urgent = d.next.plus(more), append(d.urgent, urgent...)
 	d.mu.Unlock()
 	d.noticed.Raise()
 }
@@ -107,11 +122,12 @@ func (d *Driver) Run(ctx context.Context) {
 	defer tasks.Wait()
 	repeat := func(name string, wait, work func(context.Context) error) {
 		tasks.Go(func() {
-			for pauses := pipeline.Backoff(); wait(ctx) == nil; {
-				err := pipeline.Guard(func() error { return work(ctx) })
-				if needsEverything(err) && name != "export" {
-					e.options.Log.Warn("rebuilding after a failed check", "cause", err)
-					_, err = e.Rebuild(ctx)
+			var err error
+			for pauses := pipeline.Backoff(); ctx.Err() == nil && (err != nil || wait(ctx) == nil); {
+				err = pipeline.Guard(func() error { return work(ctx) })
+				// Any other task that meets damage has met it in the published files.
+				if needsEverything(err) && name != exportTask && name != tidyTask {
+					d.add(backlog{due: time.Now(), damage: err})
 				}
 				if d.report(ctx, name, err); err == nil {
 					pauses.Reset()
@@ -137,11 +153,11 @@ func (d *Driver) Run(ctx context.Context) {
 		repeat(name, afterExports(), func(ctx context.Context) error { return work(pipeline.WithCourtesy(ctx, d.giveWay)) })
 	}
 	upkeep("compaction", e.Compact)
-	upkeep("tidying", e.store.Tidy)
-	upkeep("tidying", e.store.Tidy)
-	repeat("export", d.awaitRound, d.round)
+	upkeep(tidyTask, e.store.Tidy)
+	upkeep(tidyTask, e.store.Tidy)
+	repeat(exportTask, d.awaitRound, d.round)
 	repeat("urgent export", d.awaitUrgent, d.exportUrgent)
-	repeat("held export", func(ctx context.Context) error { return e.changed.UntilDue(ctx, e.holds.nextDue) }, func(ctx context.Context) error {
+	repeat(heldTask, func(ctx context.Context) error { return e.changed.UntilDue(ctx, e.holds.nextDue) }, func(ctx context.Context) error {
 		_, err := e.ExportHeld(ctx)
 		return err
 	})
@@ -193,12 +209,20 @@ func (d *Driver) round(ctx context.Context) error {
 	d.running, d.next = d.next, backlog{}
 	d.started++
 	pace := Pace{Rates: d.schedule.Rates, HeavyRows: d.schedule.HeavyRows, Due: d.running.items, AllDue: d.running.hurry, Round: d.started}
-	// A load that only the sweep finds may have been urgent.
-	pace.AllDue = pace.AllDue || d.running.due.IsZero() && d.hasPending(ctx)
+	swept, damage := d.running.due.IsZero(), d.running.damage
 	d.mu.Unlock()
 
-	err := pipeline.Guard(func() error {
-		_, err := d.exporter.ExportPaced(ctx, pace)
+	err := pipeline.Guard(func() (err error) {
+		if damage != nil {
+			d.exporter.options.Log.Warn("rebuilding after a failed check", "cause", damage)
+			_, err = d.exporter.Rebuild(ctx)
+			return err
+		}
+		// A load that only the sweep finds may have been urgent.
+		state, err := d.exporter.store.State(ctx)
+		if pace.AllDue = pace.AllDue || swept && state.Pending > 0; err == nil {
+			_, err = d.exporter.ExportPaced(ctx, pace)
+		}
 		return err
 	})
 
@@ -207,15 +231,10 @@ func (d *Driver) round(ctx context.Context) error {
 	if err == nil {
 		d.finished = d.started
 	} else {
-		d.next, d.failedRound, d.failures["export"] = d.running.plus(d.next).plus(backlog{due: time.Now()}), d.started, err
+		d.next, d.failedRound, d.failures[exportTask] = d.running.plus(d.next).plus(backlog{due: time.Now()}), d.started, err
 	}
 	d.running = backlog{}
 	return err
-}
-
-func (d *Driver) hasPending(ctx context.Context) bool {
-	loads, _ := d.exporter.store.Pending(ctx) // the export meets the same failure
-	return len(loads) > 0
 }
 
 func (d *Driver) awaitUrgent(ctx context.Context) error {
@@ -242,8 +261,15 @@ func (d *Driver) exportUrgent(ctx context.Context) error {
 	}
 	start := time.Now()
 	_, _, err := d.exporter.ExportUrgent(ctx, paused, deleted)
+	if errors.Is(err, errPartial) { // there is no sound version to change, so they go with the next full one
+		d.add(backlog{due: time.Now()})
+		return nil
+	}
+	if err != nil {
+		d.add(backlog{}, detail.Notice{Paused: paused, Deleted: deleted})
+	}
 	// A steady trickle must leave the other lanes their turn, and readers fewer versions.
-	pipeline.Sleep(ctx, max(d.schedule.Window/40-time.Since(start), time.Since(start)/4))
+	pipeline.Sleep(ctx, max(min(d.schedule.Window, time.Second)/40-time.Since(start), time.Since(start)/4))
 	return err
 }
 
@@ -268,7 +294,7 @@ func (d *Driver) Await(ctx context.Context, n detail.Notice, touches func(item u
 		defer d.mu.Unlock()
 		if d.finished < round {
 			if d.failedRound >= round {
-				err = d.failures["export"]
+				err = d.failures[exportTask]
 			}
 			return err != nil
 		}
@@ -276,7 +302,7 @@ func (d *Driver) Await(ctx context.Context, n detail.Notice, touches func(item u
 		if !d.exporter.holds.waiting(finished, touches) {
 			return true
 		}
-		err = d.failures["held export"]
+		err = d.failures[heldTask]
 		return err != nil
 	})
 	return cmp.Or(waitErr, err)

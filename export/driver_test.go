@@ -163,3 +163,56 @@ func TestALoadThatLandsDuringAnExportDoesNotShowInPart(t *testing.T) {
 	must(t, slow.finish())
 	f.expectMembers(1, 1)
 }
+
+// The main lane takes later loads off the journal while the slow lane is reading.
+func TestTheSlowLaneReadsOneMoment(t *testing.T) {
+	f := newFixture(t)
+	f.land(roster.Add, 1, 1)
+	f.export()
+	e := export.New(gated{f.store}, f.out, f.options)
+	defer e.Close()
+	hold := func() {
+		_, err := e.ExportPaced(t.Context(), export.Pace{HeavyRows: 1})
+		must(t, errors.Join(err, f.store.Tidy(t.Context())))
+	}
+	f.land(roster.Add, 1, 2, 3)
+	hold()
+	slow := startSlow(t.Context(), true, e.ExportHeld)
+	for range 5 {
+		f.land(roster.Replace, 1, 9)
+		hold()
+	}
+	must(t, slow.finish())
+	f.expectMembers(1, 3)
+	f.export()
+}
+
+type untidy struct{ detail.Store }
+
+func (untidy) Tidy(context.Context) error { return roster.Corruptf("a damaged block") }
+
+func TestDamageInTheStoreIsReportedAndStartsNoRebuild(t *testing.T) {
+	f := newFixture(t)
+	d, e := f.drive(untidy{f.store}, f.out, export.Schedule{Window: time.Millisecond})
+	for len(d.Health().Failures) == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	if must(t, d.Await(t.Context(), f.announce(d, detail.Notice{}, roster.Add, 2, 1), anyItem)); e.Newest().Version != 2 {
+		t.Fatalf("got %+v", e.Newest())
+	}
+}
+
+func TestAnUrgentExportIsTriedAgain(t *testing.T) {
+	f := newFixture(t)
+	out := &fullDisk{Store: f.out}
+	d, e := f.drive(f.store, out, export.Schedule{Window: never, Sweep: never})
+	out.full.Store(true)
+	f.announce(d, detail.Notice{Deleted: []uint64{1}}, roster.Delete, 1)
+	for len(d.Health().Failures) == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	out.full.Store(false)
+	_, err := e.AwaitVersion(t.Context(), 1)
+	must(t, err)
+	f.expectMembers(1, 0)
+}

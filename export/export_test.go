@@ -366,7 +366,7 @@ type interrupted struct {
 
 func (s interrupted) Aggregate(ctx context.Context, selection detail.Selection, span roster.Span, visit func(*detail.Group) error) error {
 	s.land()
-	selection.Settled = false
+	selection.At = nil
 	return s.Store.Aggregate(ctx, selection, span, visit)
 }
 

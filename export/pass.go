@@ -87,7 +87,7 @@ func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err 
 	if p.damage != nil && p.base.manifest != nil {
 		p.base.manifest, p.base.damage = nil, p.damage
 	}
-	sweeping := l == &e.main && slices.ContainsFunc(p.loads, func(l detail.Load) bool { return l.Sweeping })
+	sweeping := l == &e.main && slices.ContainsFunc(p.loads, isSweeping)
 	everything := !p.base.sound() || sweeping || p.cause == causeRebuild
 	for other := range e.passes {
 		everything = everything || !other.base.sound()
@@ -100,9 +100,12 @@ func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err 
 		Version: p.base.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: p.cause,
 		Reset: p.base.manifest == nil && p.base.newest > 0,
 	}
-	c := e.comparison(l, p.base.manifest)
+	c := e.comparison(l.shelf, p.base.manifest)
 	c.schema, c.snapshot = state.Schema, p.base.manifest == nil || p.cause == causeRebuild
-	c.selection = detail.Selection{All: everything, Loads: loadIDs(p.loads), Settled: true}
+	c.selection = detail.Selection{All: everything, Loads: loadIDs(p.loads)}
+	if c.selection.At, err = e.store.Now(ctx); err != nil {
+		return nil, err
+	}
 	switch {
 	case p.exclusive:
 		_, c.selection.Since = e.holds.claim(func(*hold) bool { return true })
@@ -122,6 +125,8 @@ func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err 
 	e.passes[p] = true
 	return p, nil
 }
+
+func isSweeping(l detail.Load) bool { return l.Sweeping }
 
 func loadIDs(loads []detail.Load) []detail.LoadID {
 	ids := make([]detail.LoadID, len(loads))
@@ -163,6 +168,7 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 	defer e.changed.Raise()
 	defer p.draft.Close()
 	delete(e.passes, p)
+	p.work.selection.At.Close()
 	if err == nil {
 		result, err = e.commit(ctx, p)
 	}
@@ -218,8 +224,8 @@ func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
 	return Result{Manifest: m, Published: m != nil}, err
 }
 
-func (e *Exporter) comparison(l *lane, base *release.Manifest) *comparison {
-	return &comparison{store: e.store, shelf: l.shelf, options: e.options, base: base, ranges: []detail.Items{detail.AllItems()}}
+func (e *Exporter) comparison(shelf *release.Shelf, base *release.Manifest) *comparison {
+	return &comparison{store: e.store, shelf: shelf, options: e.options, base: base, ranges: []detail.Items{detail.AllItems()}}
 }
 
 type draftSink struct{ *release.Draft }

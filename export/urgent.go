@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/roster/roster"
@@ -20,9 +19,6 @@ func (e *Exporter) ExportUrgent(ctx context.Context, paused, deleted []uint64) (
 	e.fast.Lock()
 	defer e.fast.Unlock()
 	p, err := e.begin(ctx, &e.fast, plan{cause: causeUrgent})
-	if errors.Is(err, errPartial) {
-		return Result{}, false, nil
-	}
 	if err != nil {
 		return Result{}, false, err
 	}

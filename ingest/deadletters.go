@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -56,11 +57,11 @@ func (l *Lander) Retry(ctx context.Context, decoders map[string]adapter.MessageD
 			return err
 		}
 		tally := &p.parcel.account.Tally
-		if tally.Rejected > 0 {
+		if tally.Landed == 0 { // even if it is now skipped: the mapping may be mistyped
 			settled.Left++
 			return nil
 		}
-		settled.Landed, settled.Discarded = settled.Landed+tally.Landed, settled.Discarded+tally.Skipped
+		settled.Landed++
 		*tally = unrejected(*tally)
 		p.parcel.batch.Resolved = []uint64{r.Position}
 		return add(&p.parcel)
@@ -81,16 +82,20 @@ func (l *Lander) Discard(ctx context.Context, choose func(*roster.Reject) bool) 
 			return nil
 		}
 		settled.Discarded++
-		return add(&parcel{
-			source: r.Source, account: detail.Source{Tally: unrejected(detail.Tally{Read: 1, Skipped: 1})},
-			batch: roster.Batch{Resolved: []uint64{r.Position}},
-		})
+		return add(discarding(r))
 	})
 	return settled, err
 }
 
-// settle lands as one load what each chosen reject adds.
-func (l *Lander) settle(ctx context.Context, choose func(*roster.Reject) bool, each func(r *roster.Reject, add func(*parcel) error) error) error {
+func discarding(r *roster.Reject) *parcel {
+	return &parcel{
+		source: r.Source, account: detail.Source{Tally: unrejected(detail.Tally{Read: 1, Skipped: 1})},
+		batch: roster.Batch{Resolved: []uint64{r.Position}},
+	}
+}
+
+// settle lands as one load what each chosen reject adds, and more parcels.
+func (l *Lander) settle(ctx context.Context, choose func(*roster.Reject) bool, each func(r *roster.Reject, add func(*parcel) error) error, more ...*parcel) error {
 	load, err := l.open(ctx, time.Now(), 0)
 	if err != nil {
 		return err
@@ -102,6 +107,9 @@ func (l *Lander) settle(ctx context.Context, choose func(*roster.Reject) bool, e
 		}
 		return each(r, func(p *parcel) error { return load.add(ctx, p) })
 	})
+	for _, p := range more {
+		err = cmp.Or(err, load.add(ctx, p))
+	}
 	if err != nil || len(load.commit.Accounts) == 0 {
 		return err
 	}

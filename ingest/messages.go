@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/roster/roster"
@@ -28,10 +29,12 @@ const packBytes = 1 << 20
 // messagePacker makes parcels of one partition's messages at a time.
 type messagePacker struct {
 	packer
-	decoder   adapter.MessageDecoder
-	clock     *Clock
-	partition int32
-	cursor    detail.Cursor
+	decoder       adapter.MessageDecoder
+	clock         *Clock
+	partition     int32
+	cursor        detail.Cursor
+	onlyPartition bool
+	wall          uint64 // a recent time of landing
 
 	messages []packedMessage // those that have rows or a fault
 	bytes    int
@@ -64,17 +67,9 @@ func (p *messagePacker) take(m *kafka.Message) error {
 		tally.Skipped++
 		return nil
 	}
-	at := cmp.Or(envelope.Time, m.Time)
-	if at == 0 {
-		if at, err = p.clock.now(); err != nil {
-			return err
-		}
-	}
-	// A later offset never ranks lower. One that is read again keeps to its own
-	// time, so that it cannot outrank what followed it.
-	if m.Offset >= p.cursor.Reached {
-		at = max(at, p.cursor.Time)
-		p.cursor.Time = at
+	at, err := p.timeOf(m, envelope)
+	if err != nil {
+		return err
 	}
 	for len(t.Times) < len(t.Places) {
 		t.Times = append(t.Times, at)
@@ -83,10 +78,34 @@ func (p *messagePacker) take(m *kafka.Message) error {
 		if p.parcel.floors == nil {
 			p.parcel.floors = map[string]roster.Order{}
 		}
-		p.parcel.floors[dim] = roster.Rank(at, streamBase+line, false)
+		// Offsets of other partitions say nothing of order, so there it spares its own second.
+		if p.parcel.floors[dim] = roster.Rank(at, streamBase, false); p.onlyPartition {
+			p.parcel.floors[dim] = roster.Rank(at, streamBase+line, false)
+		}
 	}
 	p.messages, p.bytes = append(p.messages, packedMessage{m.Offset, at, m.Key, m.Value}), p.bytes+len(m.Value)
 	return nil
+}
+
+// maxSkew is how far a time may be ahead of the one that follows it on the way here.
+// One that is further would outrank, for the whole partition, all other sources.
+const maxSkew = uint64(time.Hour)
+
+// timeOf never steps back within a partition.
+func (p *messagePacker) timeOf(m *kafka.Message, envelope adapter.Envelope) (at uint64, err error) {
+	if at = m.Time; at == 0 || at > p.wall+maxSkew {
+		if p.wall, err = p.clock.now(); at == 0 || at > p.wall+maxSkew {
+			at = p.wall
+		}
+	}
+	if envelope.Time != 0 && envelope.Time <= at+maxSkew {
+		at = envelope.Time
+	}
+	if m.Offset >= p.cursor.Reached {
+		at = max(at, p.cursor.ReachedTime)
+	}
+	p.cursor.Time = max(at, p.cursor.Time)
+	return p.cursor.Time, err
 }
 
 var errTooLong = fmt.Errorf("longer than the limit of %d MiB for a message", roster.MaxLineBytes>>20)

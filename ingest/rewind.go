@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter/kafka"
@@ -45,7 +44,7 @@ func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
 	cursors := map[int32]detail.Cursor{}
 	if had.TopicID != "" && had.TopicID != layout.ID && to.Force {
 		for partition, cursor := range had.Cursors {
-			cursors[partition] = detail.Cursor{First: lostOffset, Time: cursor.Time}
+			cursors[partition] = detail.Cursor{First: lostOffset, Time: cursor.Time, ReachedTime: cursor.ReachedTime}
 		}
 		had = had.Plus(detail.Source{TopicID: layout.ID, Cursors: cursors})
 	}
@@ -58,13 +57,21 @@ func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
 			cursor = detail.Cursor{First: target, Reached: target}
 		}
 		if target > cursor.Reached && !to.Force {
-			return roster.Inputf("source %s, partition %d: offsets %d to %d have never been read, and would be skipped; pass --force if that is meant",
-				t.Name, partition, cursor.Reached, target-1)
+			return roster.Inputf("partition %d: offsets %d to %d have never been read, and would be skipped; pass --force if that is meant",
+				partition, cursor.Reached, target-1)
 		}
-		cursors[partition] = detail.Cursor{First: min(cursor.First, target), Next: target, Reached: max(cursor.Reached, target), Time: cursor.Time}
+		cursors[partition] = detail.Cursor{First: min(cursor.First, target), Next: target, Reached: max(cursor.Reached, target), ReachedTime: max(cursor.Time, cursor.ReachedTime)}
 	}
 	account := detail.Source{Kind: detail.Kafka, Topic: t.Kafka.Name, TopicID: layout.ID, Cursors: cursors}
-	return l.landTogether(ctx, &queued{parcel: &parcel{source: t.Name, account: account}, arrived: time.Now()})
+	// Dead letters that are read again are made again if they are still bad.
+	readAgain := func(r *roster.Reject) bool {
+		if r.Source != t.Name || r.Message == nil || state.Sources[t.Name].TopicID != layout.ID {
+			return false
+		}
+		target, moved := targets[r.Message.Partition]
+		return moved && r.Message.Offset >= target && had.Cursors[r.Message.Partition].First != lostOffset
+	}
+	return l.settle(ctx, readAgain, func(r *roster.Reject, add func(*parcel) error) error { return add(discarding(r)) }, &parcel{source: t.Name, account: account})
 }
 
 func (t *Topic) targets(ctx context.Context, layout kafka.Layout, to Rewind) (map[int32]int64, error) {
@@ -88,7 +95,7 @@ func (t *Topic) targets(ctx context.Context, layout kafka.Layout, to Rewind) (ma
 			return nil, roster.Inputf("topic %s has no partition %d", t.Kafka.Name, partition)
 		}
 		if target < starts[partition] || target > ends[partition] {
-			return nil, roster.Inputf("topic %s, partition %d: the broker has offsets %d to %d, and not %d", t.Kafka.Name, partition, starts[partition], ends[partition], target)
+			return nil, roster.Inputf("topic %s, partition %d: a replay can begin at offsets %d to %d, and not at %d", t.Kafka.Name, partition, starts[partition], ends[partition], target)
 		}
 	}
 	return targets, nil

@@ -96,7 +96,7 @@ func (s *session) read(ctx context.Context, ends map[int32]int64) error {
 	account, order := detail.Source{Kind: detail.Kafka, Topic: t.Kafka.Name, TopicID: layout.ID}, newOrdering(rules.Schema.Order)
 	s.packers = make(chan *messagePacker, s.options.Workers)
 	for range s.options.Workers {
-		p := &messagePacker{decoder: t.NewDecoder(), clock: s.Clock}
+		p := &messagePacker{decoder: t.NewDecoder(), clock: s.Clock, onlyPartition: len(layout.Leaders) == 1}
 		p.start(s.Lander, t.Name, account, rules, order)
 		s.packers <- p
 	}

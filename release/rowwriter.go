@@ -1,6 +1,8 @@
 package release
 
 import (
+	"fmt"
+
 	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
 )
@@ -67,10 +69,10 @@ type deltaWriter struct {
 	growth         Totals
 	added, removed uint64
 
-	started bool
-	item    uint64
-	dim     string
-	sum     delta.Sum // of the current set so far
+	started, cleared bool
+	item             uint64
+	dim              string
+	sum              delta.Sum // of the current set so far
 	// The current item's members in the dimensions met so far.
 	before, after uint64
 }
@@ -84,6 +86,10 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		change := r.Sum
 		if w.added += r.AddedCount; r.Cleared {
 			change = change.Minus(w.sum)
+		}
+		// Only a store that changes under an export could cause it. The next try is right.
+		if w.cleared = w.cleared || r.Cleared; w.cleared && len(r.Removed) > 0 || w.sum.Plus(change).Count > roster.MaxID {
+			return fmt.Errorf("the change to item %d removes members that it does not have", r.Item)
 		}
 		w.removed += r.AddedCount - change.Count
 		w.sum, w.after = w.sum.Plus(change), w.after+change.Count
@@ -109,7 +115,7 @@ func (w *deltaWriter) enter(item uint64, dim string) (err error) {
 			return err
 		}
 	}
-	w.started, w.item, w.dim = true, item, dim
+	w.started, w.cleared, w.item, w.dim = true, false, item, dim
 	w.sum, err = w.base.Sum(item, dim)
 	w.before, w.after = w.before+w.sum.Count, w.after+w.sum.Count
 	return err

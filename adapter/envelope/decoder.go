@@ -42,6 +42,7 @@ const (
 	update
 	remove
 	truncate
+	drop // the table, or some of its partitions
 )
 
 // change is what an envelope says, in any of the formats.
@@ -88,15 +89,15 @@ func (d *Decoder) Decode(t *adapter.Table, key, value []byte, line uint64) (e ad
 	e.Time, _ = roster.ClockSeq(c.time) // one out of range counts as none
 	d.rows.schema = c.schema
 	for _, m := range d.mappingsOf(c.table) {
-		if c.action != truncate {
-			err = cmp.Or(err, d.apply(m, &c, key))
-			continue
-		}
 		switch {
+		case c.action == drop:
+			err = fmt.Errorf("table %s has lost rows to DDL, and their members were kept; load what is left of it with --replace", c.table)
+		case c.action != truncate:
+			err = cmp.Or(err, d.apply(m, &c, key))
 		case m.OnTruncate == Reject:
 			err = fmt.Errorf("table %s was truncated, and its members were kept", c.table)
 		case m.OnTruncate == Apply:
-			e.Emptied = append(e.Emptied, cmp.Or(m.Constants[adapter.Dim], roster.DefaultDim))
+			e.Emptied = append(e.Emptied, m.Dim())
 		default:
 			return e, roster.Inputf("table %s %w; set the table's truncate to apply or to reject, and start again", c.table, adapter.ErrTruncated)
 		}

@@ -59,7 +59,7 @@ func TestMessages(t *testing.T) {
 		Values: map[string]map[string]string{"state": {"1": "active", "0": "paused"}},
 	}
 	soft, encoded, applied, kept := links, links, links, links
-	soft.Columns[adapter.Op], soft.Values = "gone", map[string]map[string]string{"gone": {"null": "add", "1": "remove"}}
+	soft.Columns[adapter.Op], soft.Values = "gone", map[string]map[string]string{"gone": {"null": "add", "*": "remove"}}
 	encoded.Base64, applied.OnTruncate, kept.OnTruncate = []string{"sku"}, envelope.Apply, envelope.Reject
 	canal := func(table, kind, rest string) string {
 		return fmt.Sprintf(`{"database":"shop","table":%q,"type":%q,"es":1000,%s}`, table, kind, rest)
@@ -83,6 +83,8 @@ func TestMessages(t *testing.T) {
 		"an update of another column": {envelope.Canal, links, "", canal("link_1", "UPDATE", `"data":[{"coupon":"1","sku":"3","note":"b"}],"old":[{"note":null}]`), []string{"add 1 3"}},
 		"another table":               {envelope.Canal, links, "", canal("orders", "INSERT", `"data":[{"coupon":"1","sku":"3"}]`), nil},
 		"DDL":                         {envelope.Canal, links, "", canal("link_1", "ALTER", `"isDdl":true`), nil},
+		"a truncated partition":       {envelope.Canal, applied, "", canal("link_1", "ALTER", `"isDdl":true,"sql":"ALTER TABLE link_1 TRUNCATE PARTITION p0"`), []string{"error: table shop.link_1 has lost rows"}},
+		"a zero date":                 {envelope.Canal, items, "", canal("coupon", "INSERT", `"data":[{"id":"2","title":"0000-00-00 00:00:00","state":"0"}]`), []string{`set 2 {"status":"paused"}`}},
 		"a truncate stops":            {envelope.Canal, links, "", truncate, []string{"stop"}},
 		"a truncate is applied":       {envelope.Canal, applied, "", truncate, []string{"empty member"}},
 		"a truncate is rejected":      {envelope.Canal, kept, "", truncate, []string{"error: table shop.link_1 was truncated"}},

@@ -11,7 +11,10 @@ import (
 	"github.com/valyala/fastjson"
 )
 
-var truncation = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*truncate\s`)
+var (
+	truncation = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*truncate\s`)
+	dropping   = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*(drop\s+table\s|alter\s+table\s.*\b(truncate|drop)\s+partition\s)`)
+)
 
 func text(v *fastjson.Value, keys ...string) string { return string(v.GetStringBytes(keys...)) }
 
@@ -23,6 +26,8 @@ func canal(message *fastjson.Value) (c change, err error) {
 		err = errors.New("not a Canal flat message: it lacks type, or both data and isDdl")
 	case kind == "TRUNCATE" || message.GetBool("isDdl") && truncation.Match(message.GetStringBytes("sql")):
 		c.action = truncate
+	case message.GetBool("isDdl") && dropping.Match(message.GetStringBytes("sql")):
+		c.action = drop
 	case message.GetBool("isDdl") || kind == "QUERY":
 	case kind == "INSERT" || kind == "INIT":
 		c.action = insert
@@ -46,6 +51,8 @@ func maxwell(message *fastjson.Value) (c change, err error) {
 		c.action = update
 	case kind == "delete":
 		c.action = remove
+	case dropping.Match(message.GetStringBytes("sql")):
+		c.action = drop
 	case strings.HasPrefix(kind, "bootstrap-") || strings.HasPrefix(kind, "table-") || strings.HasPrefix(kind, "database-") || kind == "heartbeat":
 	default:
 		err = fmt.Errorf("the type %.40q is not one of Maxwell's", kind)

@@ -3,6 +3,7 @@
 package envelope
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -42,7 +43,7 @@ type Mapping struct {
 	Constants [adapter.NumFields]string
 	// Attrs gives the column of each attribute. With it and no member, a row is an item.
 	Attrs map[string]string
-	// Values translates, by column, a value into what roster calls it.
+	// Values translates, by column, a value into what roster calls it. "*" stands for any other but null.
 	Values map[string]map[string]string
 	// Base64 are the columns that Debezium writes as bytes, where no schema says so.
 	Base64     []string
@@ -77,11 +78,20 @@ func (m *Mapping) Check() error {
 		return errors.New("give member for a table of members, or attrs for a table of items; not both")
 	case m.has(adapter.Seq) || m.has(adapter.Time):
 		return errors.New("changes are ordered by the envelope's time and their offset, so seq and time cannot be mapped")
-	case m.OnTruncate == Apply && (m.holdsItems() || m.Columns[adapter.Dim] != ""):
-		return errors.New("truncate: apply needs a table of members with one constant dimension")
+	case m.OnTruncate == Apply && (m.holdsItems() || m.Columns[adapter.Dim] != "" || !strings.Contains(m.Table, ".") || strings.ContainsAny(m.Table, "*?[")):
+		return errors.New("truncate: apply empties a dimension, so it needs one table of members, named in full as database.table, with a constant dimension")
 	}
 	return nil
 }
+
+// MayFeed reports whether the mapping can put members in a dimension.
+func (m *Mapping) MayFeed(dim string) bool {
+	byColumn := m.Constants[adapter.Dim] == "" && (m.has(adapter.Dim) || m.Table == "" && m.Columns[adapter.Dim] == "")
+	return !m.holdsItems() && (byColumn || m.Dim() == dim)
+}
+
+// Dim returns the dimension of a mapping that has no column for it.
+func (m *Mapping) Dim() string { return cmp.Or(m.Constants[adapter.Dim], roster.DefaultDim) }
 
 // covers reports whether the mapping is for a table. Postgres has a schema between
 // database and table, and either may be named.

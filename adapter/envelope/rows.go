@@ -225,7 +225,11 @@ func (w *rowWriter) text(m *Mapping, column string, v *fastjson.Value) (value []
 	} else {
 		value = w.keep(append(w.arena, v.GetStringBytes()...))
 	}
-	if translated, found := m.Values[column][string(value)]; found {
+	translated, found := m.Values[column][string(value)]
+	if !found && !isNull(v) {
+		translated, found = m.Values[column]["*"]
+	}
+	if found {
 		return w.keep(append(w.arena, translated...)), nil
 	}
 	if isNull(v) {
@@ -263,7 +267,7 @@ func (w *rowWriter) attrs(m *Mapping, row image) ([]byte, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case value == nil:
+		case value == nil, bytes.HasPrefix(value, []byte("0000-00-00")): // MySQL's date that is none
 		case name == "group" && json.Valid(value), v.Type() != fastjson.TypeString && bytes.Equal(value, v.MarshalTo(nil)):
 			attrs[name] = json.RawMessage(value)
 		default:

@@ -131,7 +131,16 @@ func (s *Store) current() *catalog {
 }
 
 // State implements detail.Store.
-func (s *Store) State(context.Context) (detail.State, error) { return s.current().State, nil }
+func (s *Store) State(context.Context) (detail.State, error) {
+	now := s.current()
+	state := now.State
+	for _, r := range now.Runs {
+		if r.Pending != nil {
+			state.Pending++
+		}
+	}
+	return state, nil
+}
 
 // Pending implements detail.Store.
 func (s *Store) Pending(context.Context) ([]detail.Load, error) {

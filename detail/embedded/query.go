@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -26,6 +27,31 @@ func (s *Store) query() (*query, error) {
 	defer s.mu.Unlock()
 	iter, err := s.db.NewIter(nil)
 	return &query{store: s, catalog: s.catalog, iter: iter}, s.describe(err)
+}
+
+// moment is a query that only lends its view to others.
+type moment struct {
+	mu   sync.Mutex
+	view *query
+}
+
+// Now implements detail.Store.
+func (s *Store) Now(context.Context) (detail.Moment, error) {
+	view, err := s.query()
+	return &moment{view: view}, err
+}
+
+func (m *moment) Close() { m.view.close() }
+
+func (s *Store) queryAt(at detail.Moment) (*query, error) {
+	m, ok := at.(*moment)
+	if !ok {
+		return s.query()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	iter, err := m.view.iter.Clone(pebble.CloneOptions{})
+	return &query{store: s, catalog: m.view.catalog, iter: iter}, s.describe(err)
 }
 
 // close has nothing to report: every read has returned its own error.
@@ -58,15 +84,15 @@ type selected struct {
 }
 
 func (s *Store) read(selection detail.Selection, use func(selected) error) error {
-	q, err := s.query()
+	q, err := s.queryAt(selection.At)
 	if err != nil {
 		return err
 	}
 	defer q.close()
-	hidden := func(r *run) bool { return selection.Settled && r.Pending != nil && !r.selectedBy(selection.Loads) }
+	hidden := func(r *run) bool { return selection.At != nil && r.Pending != nil && !r.selectedBy(selection.Loads) }
 	// A floor over all items is in force at once, so the rows above it must be too.
 	if slices.ContainsFunc(q.catalog.Runs, func(r *run) bool { return hidden(r) && r.Pending.Sweeping }) {
-		selection.Settled = false
+		selection.At = nil
 	}
 	runs := selected{catalog: q.catalog}
 	for _, r := range q.catalog.Runs {

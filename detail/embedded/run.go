@@ -113,7 +113,7 @@ type draftRun struct {
 	batch *pebble.Batch
 }
 
-// buildRun builds a run of about size bytes. The caller closes its batch.
+// buildRun builds a run of about size bytes. Unless it fails, the caller closes its batch.
 func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun, error) {
 	r := draftRun{&run{ID: s.lastRun.Add(1), Bulk: size >= s.options.bulkBytes()}, s.db.NewBatch()}
 	var err error
@@ -122,8 +122,10 @@ func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun,
 	} else {
 		err = b.build(ctx, &runSink{run: r.run, set: func(key, value []byte) error { return r.batch.Set(key, value, nil) }})
 	}
-	r.Above = b.above
-	return r, err
+	if r.Above = b.above; err != nil {
+		return r, errors.Join(err, r.batch.Close())
+	}
+	return r, nil
 }
 
 // addRun commits a run together with edit.

@@ -103,14 +103,16 @@ func (st *stage) land(ctx context.Context, c detail.Commit, edit func(*catalog, 
 		bytes += spill.bytes()
 	}
 	r, err := s.buildRun(ctx, b, bytes)
-	defer r.batch.Close()
-	if err == nil && hasNames {
-		s.naming.Lock()
-		defer s.naming.Unlock()
-		err = s.checkNamesSince(before, b.read, c.Schema.NameSpaces())
-	}
 	if err != nil {
 		return err
+	}
+	defer r.batch.Close()
+	if hasNames {
+		s.naming.Lock()
+		defer s.naming.Unlock()
+		if err := s.checkNamesSince(before, b.read, c.Schema.NameSpaces()); err != nil {
+			return err
+		}
 	}
 	return s.addRun(ctx, r, func(next *catalog) error { return edit(next, r.run) })
 }

@@ -85,10 +85,10 @@ func (s *Store) replaceRuns(ctx context.Context, runs []*run, floors map[string]
 		workers: s.options.Workers, memory: s.options.SortMemory, spares: &s.merges, datasetFloors: floors,
 		read: s.lend(func(*catalog) []*run { return runs }),
 	}, bytesOf(runs))
-	defer merged.batch.Close()
 	if err != nil {
 		return err
 	}
+	defer merged.batch.Close()
 	merged.Pending, merged.LastLoad = pending, lastLoad
 	return s.addRun(ctx, merged, func(next *catalog) error {
 		next.Runs = runsOutside(next.Runs, runs)

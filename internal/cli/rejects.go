@@ -86,6 +86,9 @@ func (a *app) settleRejects(ctx context.Context, req *job.Settle, source *source
 	if s.FileRows > 0 {
 		fmt.Fprintf(a.stderr, "%s came from files, and can only be mended by loading the corrected files.\n", count(s.FileRows, "row"))
 	}
+	if req.Config != "" && s.Landed > 0 {
+		fmt.Fprintln(a.stderr, "If the config file has changed, restart roster run, so that it reads new messages that way too.")
+	}
 	if s.Unknown > 0 {
 		fmt.Fprintf(a.stderr, "%s came from a source that is not set up; pass --config, or the flags that it was run with.\n", count(s.Unknown, "message"))
 	}

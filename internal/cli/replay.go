@@ -20,7 +20,6 @@ func (a *app) replay() *cobra.Command {
 	var req job.Replay
 	var source sourceFlags
 	var from string
-	var force bool
 	verb := a.onDataset(&cobra.Command{
 		Use:   "replay",
 		Short: "Read topics again, into this dataset or into a new one that replaces it",
@@ -43,7 +42,7 @@ refused unless the replay covers all that fed this dataset.`,
 				return usagef("--into takes the name of a new dataset")
 			}
 		}
-		if req.From, err = a.parseFrom(from, force); err != nil {
+		if req.From, err = a.parseFrom(from, req.Force); err != nil {
 			return err
 		}
 		if err = source.apply(&a.settings); err != nil {
@@ -60,7 +59,7 @@ refused unless the replay covers all that fed this dataset.`,
 	flags.StringVar(&req.Source, "source", "", "`name` of the one topic source that --from is for (default all)")
 	flags.StringVar(&req.Into, "into", "", "`name` of a new dataset to fill")
 	flags.BoolVar(&req.Swap, "swap", false, "replace this dataset with the new one")
-	flags.BoolVar(&force, "force", false, "let --from pass over messages that were never read")
+	flags.BoolVar(&req.Force, "force", false, "let --from pass over messages that were never read, and --swap leave no member")
 	source.addTo(verb)
 	return verb
 }

@@ -52,8 +52,11 @@ func (a *app) status() *cobra.Command {
 			if report.versionReport = reportOf(m); report.Store == nil {
 				report.Schema = m.Schema
 			}
-		case !errors.Is(err, release.ErrNoVersion):
+		case errors.Is(err, release.ErrNoVersion):
+		case report.Store == nil:
 			return err
+		default: // the store's side matters most now
+			return errors.Join(a.print(report, report.describe), err)
 		}
 		return a.print(report, report.describe)
 	})

@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -88,14 +89,16 @@ func Read(path string) (Config, error) {
 		err = c.check()
 	}
 	if err != nil {
-		return c, roster.Inputf("%s: %s", path, unknownKey.ReplaceAllString(err.Error(), `unknown key "$1"`))
+		text := unknownKey.ReplaceAllString(err.Error(), `unknown key "$1"`)
+		return c, roster.Inputf("%s: %s", path, unknownAnchor.ReplaceAllString(text, "a value begins with *, and names no anchor; put it in quotes"))
 	}
 	return c, nil
 }
 
 var (
-	unknownKey  = regexp.MustCompile(`field (.+) not found in type \S+`)
-	datasetName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
+	unknownKey    = regexp.MustCompile(`field (.+) not found in type \S+`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor .*`) // it may be a secret
+	datasetName   = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 )
 
 // CheckName reports why name cannot be a dataset's. It becomes a folder's name.
@@ -177,4 +180,20 @@ func (d Dataset) ForReplay(old roster.Schema) Dataset {
 		}
 	}
 	return d
+}
+
+// Meaning is the same for two settings that make the same events of the same input.
+func (d Dataset) Meaning() []byte {
+	parts := map[string]any{"": []any{d.Items, d.Dims, d.Order, fmt.Sprint(d.Zone.Location)}}
+	for name, s := range d.Sources {
+		var from any
+		if s.Kafka != nil {
+			from = s.Kafka.Name
+		} else {
+			from = s.Folder.Columns
+		}
+		parts[name] = []any{from, s.format(), s.mappings()}
+	}
+	text, _ := json.Marshal(parts) // only strings
+	return text
 }

@@ -168,7 +168,7 @@ func (c *Consumer) StartPlace(zone *time.Location) (kafka.Place, error) {
 
 func (s Source) check(name string, d Dataset) error {
 	for _, m := range s.mappings() {
-		if err := m.Check(); err != nil {
+		if err := cmp.Or(m.Check(), d.checkSoleFeeder(&m)); err != nil {
 			return fmt.Errorf("%s: %w", cmp.Or(m.Table, "fields"), err)
 		}
 	}
@@ -192,6 +192,23 @@ func (s Source) check(name string, d Dataset) error {
 	}
 	_, err := s.Kafka.StartPlace(nil)
 	return cmp.Or(s.Kafka.check(), err)
+}
+
+// checkSoleFeeder keeps a truncate from emptying what another table has fed.
+// Priority topics are for pauses, and do not count.
+func (d Dataset) checkSoleFeeder(m *envelope.Mapping) error {
+	feeders := 0
+	for _, source := range d.Sources {
+		for _, other := range source.mappings() {
+			if other.MayFeed(m.Dim()) && (source.IsCDC() || !source.Priority) {
+				feeders++
+			}
+		}
+	}
+	if m.OnTruncate == envelope.Apply && feeders > 1 {
+		return fmt.Errorf("truncate: apply would empty the dimension %q, which another table or source feeds too", m.Dim())
+	}
+	return nil
 }
 
 func (s Source) checkFolder() error {

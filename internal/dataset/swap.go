@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -33,8 +34,23 @@ func (d *Dataset) Swap(ctx context.Context, next *Dataset) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(d.closeStore(), d.openStore(context.WithoutCancel(ctx)), os.RemoveAll(next.Out.String()))
+	_ = os.RemoveAll(next.Out.String()) // what is left is only litter
+	if err = errors.Join(d.closeStore(), d.openStore(context.WithoutCancel(ctx))); err != nil && d.options.Store.Halt != nil {
+		d.options.Store.Halt(err)
+	}
+	return err
 }
+
+// Clear empties a dataset: its store, and its published files. Nothing else may be using it.
+func (d *Dataset) Clear(ctx context.Context) error {
+	if err := cmp.Or(d.closeStore(), os.RemoveAll(d.Out.String()), os.RemoveAll(d.place.storeDir())); err != nil {
+		return err
+	}
+	return d.openStore(ctx)
+}
+
+// Notes is a place for small files that live and move with the store.
+func (d *Dataset) Notes() objstore.Dir { return objstore.Dir(d.place.storeDir()) }
 
 func (p Place) finishSwap() error {
 	if _, err := os.Stat(p.incomingDir()); errors.Is(err, fs.ErrNotExist) {

@@ -59,12 +59,8 @@ func (d *Dataset) Verify(ctx context.Context) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	pending, err := d.Store.Pending(ctx)
-	if err != nil {
-		return nil, err
-	}
 	v, m, err := VerifyFiles(ctx, d.Out, 0)
-	v.Pending = len(pending)
+	v.Pending = state.Pending
 	if errors.Is(err, release.ErrNoVersion) {
 		m, err = &release.Manifest{Store: state.ID}, nil
 	}

@@ -2,7 +2,8 @@ package endtoend
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -31,10 +32,10 @@ func isReal() bool { return os.Getenv("ROSTER_TEST_KAFKA") == "real" }
 
 // certificate is self-signed for loopback, in PEM with its key first.
 var certificate = sync.OnceValue(func() []byte {
-	public, private, _ := ed25519.GenerateKey(nil)
+	private, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}, DNSNames: []string{"localhost"}}
 	template.Subject.CommonName = "localhost"
-	signed, _ := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	signed, _ := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	key, _ := x509.MarshalPKCS8PrivateKey(private)
 	return append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})...)
 })
@@ -52,6 +53,7 @@ var (
 		securePort = broker.FreePort()
 		b.Settings = []string{
 			fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://127.0.0.1:%d,SASL_SSL://127.0.0.1:%d", b.Address(), b.Controller, securePort),
+			"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
 			"ssl.keystore.type=PEM", "ssl.keystore.location=" + keys, "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512",
 			`listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_roster="` + password + `";`,
 			"listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func canal(table, kind string, second int, rest string) string {
 func TestChangesFromADatabase(t *testing.T) {
 	t.Parallel()
 	tp := newTopic(t, 1)
-	tables := `format: canal, tables: {link: {item: c, member: s, truncate: %s}, coupon: {item: id, attrs: {status: state}}}`
+	tables := `format: canal, tables: {shop.link: {item: c, member: s, truncate: %s}, coupon: {item: id, attrs: {status: state}}}`
 	s := newSite(t, "%s", tp.source(fmt.Sprintf(tables, "stop"))).start()
 	tp.send(0,
 		canal("link", "INSERT", 5, `"data":[{"c":"1","s":"1"},{"c":"1","s":"2"},{"c":"2","s":"1"}]`),
@@ -59,6 +60,35 @@ func TestChangesFromADatabase(t *testing.T) {
 	s.stop()
 	s.configure("%s", tp.source(fmt.Sprintf(tables, "apply")))
 	s.start().awaitDump(members(5))
+
+	// A time far ahead must not outrank all that other sources bring from then on.
+	tp.send(0, canal("link", "INSERT", 1e9, `"data":[{"c":"1","s":"6"}]`))
+	s.awaitDump(members(5, 6))
+	s.call(200, published, `{"item":1,"op":"delete"}`)
+	s.awaitDump("")
+}
+
+func TestAReplayOrdersMessagesThatWereSkipped(t *testing.T) {
+	t.Parallel()
+	tp := newTopic(t, 1)
+	tp.send(0,
+		canal("link", "INSERT", 9, `"data":[{"c":"1","s":"1"}]`), canal("link", "DELETE", 8, `"data":[{"c":"1","s":"1"}]`),
+		canal("link", "DELETE", 20, `"data":[{"c":"1","s":"2"}]`), canal("link", "INSERT", 19, `"data":[{"c":"1","s":"2"}]`), "bad")
+	s := newSite(t, "%s", tp.source("format: canal, tables: {other: {item: c, member: s}}"))
+	s.verb(3, "replay", "--from", "earliest")
+	s.configure("%s", tp.source("format: canal, tables: {link: {item: c, member: s}}"))
+	s.contains(s.verb(3, "replay", "--from", "earliest"), "4 landed + 1 rejected")
+	if s.awaitDump(members(2)); strings.Count(s.verb(0, "rejects"), "offset 4") != 1 {
+		t.Fatal(s.verb(0, "rejects"))
+	}
+}
+
+func TestATruncateMustEmptyOnlyItsOwnMembers(t *testing.T) {
+	t.Parallel()
+	for _, tables := range []string{`"shop.link_*": {item: c, member: s, truncate: apply}`, `shop.a: {item: c, member: s, truncate: apply}, shop.b: {item: c, member: s}`} {
+		s := newSite(t, `sources: {feed: {kafka: {brokers: "127.0.0.1:1", topic: t}, format: canal, tables: {%s}}}`, tables)
+		s.contains(s.verb(1, "status"), "truncate: apply")
+	}
 }
 
 func TestDeadLetters(t *testing.T) {

@@ -149,7 +149,7 @@ func (s *site) stop() {
 
 func (s *site) eventually(check func() error) {
 	s.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return

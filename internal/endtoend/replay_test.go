@@ -23,6 +23,9 @@ func TestASwapReplacesADatasetInOneVersion(t *testing.T) {
 		follower, err := reader.OpenFrom(t.Context(), s.out())
 		must(t, err)
 
+		s.verb(0, "replay", "--into", "trial") // under the old mapping, so it must be filled anew
+		s.configure("archive: true, rates: [{items: [abc], every: 1s}], %s", tp.source("fields: {member: right}"))
+		s.contains(s.verb(1, "replay", "--swap"), `"abc"`)
 		s.configure("archive: true, %s", tp.source("fields: {member: right}"))
 		s.verb(0, "replay", "--into", "trial")
 		s.contains(s.verb(0, "get", "1", "--dataset", "trial", "--config", ""), "1\n2\n3\n")

@@ -23,6 +23,8 @@ import (
 // retryFile is how long a file that failed, and has not changed, is left alone.
 const retryFile = time.Minute
 
+const shownFailures = 10
+
 var unfinished = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".inprogress", ".swp"}
 
 // watcher lands each finished file in a folder. A file's receipt lands with its
@@ -75,7 +77,7 @@ func (w *watcher) poll(ctx context.Context) error {
 	}
 	due, present, err := w.list()
 	if err != nil {
-		return err
+		return fmt.Errorf("folder %s: %w", w.root, err)
 	}
 	for _, path := range due {
 		if err := w.running.driver.AwaitRoom(ctx); err != nil {
@@ -87,16 +89,16 @@ func (w *watcher) poll(ctx context.Context) error {
 		}
 	}
 	maps.DeleteFunc(w.files, func(path string, f *watched) bool { return f.landed == nil && !present[path] })
-	var failed []string
-	for path, f := range w.files {
-		if f.failure != nil && present[path] {
-			failed = append(failed, path)
+	var failures []string
+	for _, path := range slices.Sorted(maps.Keys(present)) {
+		if err := w.files[path].failure; err != nil {
+			failures = append(failures, err.Error())
 		}
 	}
-	if len(failed) == 0 {
+	if len(failures) == 0 {
 		return nil
 	}
-	return fmt.Errorf("files that have not landed: %d; the first: %w", len(failed), w.files[slices.Min(failed)].failure)
+	return fmt.Errorf("files that have not landed: %d; %s", len(failures), strings.Join(failures[:min(len(failures), shownFailures)], "; "))
 }
 
 // list returns the files that have stopped changing and have not landed as they

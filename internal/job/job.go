@@ -39,7 +39,9 @@ type Job struct {
 	place   dataset.Place
 	options Options
 
-	// swapping is read-locked by all that uses the fields below it.
+	// long is read-locked by verbs that take long, and swapping by all else that uses
+	// the fields below it. A swap has both.
+	long     sync.RWMutex
 	swapping sync.RWMutex
 	*dataset.Dataset
 	settings config.Dataset
@@ -86,7 +88,7 @@ func (j *Job) Place() dataset.Place { return j.place }
 
 // Start sets the job running until Close. ctx is only for starting.
 func (j *Job) Start(ctx context.Context) error {
-	schedule, err := j.schedule(ctx)
+	schedule, err := j.schedule(ctx, j.settings)
 	if err = cmp.Or(err, j.Exporter.Ready(ctx), os.MkdirAll(j.place.Scratch(), 0o777)); err != nil {
 		return err
 	}
@@ -123,17 +125,17 @@ func background(tasks ...func(context.Context)) (stop func()) {
 	}
 }
 
-func (j *Job) schedule(ctx context.Context) (export.Schedule, error) {
-	s := export.Schedule{Window: j.settings.Window.Or(DefaultWindow), Sweep: j.settings.Sweep.Or(0), BacklogRows: j.options.BacklogRows}
+func (j *Job) schedule(ctx context.Context, settings config.Dataset) (export.Schedule, error) {
+	s := export.Schedule{Window: settings.Window.Or(DefaultWindow), Sweep: settings.Sweep.Or(0), BacklogRows: j.options.BacklogRows}
 	state, err := j.Store.State(ctx)
 	if err != nil {
 		return s, err
 	}
-	schema, err := state.Schema.Extend(j.settings.Rules().Schema)
+	schema, err := state.Schema.Extend(settings.Rules().Schema)
 	if err != nil {
 		return s, err
 	}
-	for _, rate := range j.settings.Rates {
+	for _, rate := range settings.Rates {
 		items := map[uint64]bool{}
 		for _, item := range rate.Items {
 			id, err := schema.ParseID("", item)
@@ -175,6 +177,10 @@ func (j *Job) halt(ctx context.Context) error {
 
 // Close drains a started job, and releases the dataset.
 func (j *Job) Close() error {
+	j.repairing.Lock()
+	defer j.repairing.Unlock()
+	j.long.Lock()
+	defer j.long.Unlock()
 	j.swapping.Lock()
 	defer j.swapping.Unlock()
 	return errors.Join(j.halt(context.Background()), j.Dataset.Close())

@@ -61,8 +61,8 @@ func (l *Load) Pipes() []string {
 
 // Load lands files, and returns once what they changed is published.
 func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
+	j.long.RLock()
+	defer j.long.RUnlock()
 	if copied := load.Copies[files.Stdin]; copied != "" {
 		file, err := os.Open(copied)
 		if err != nil {

@@ -22,6 +22,7 @@ type Replay struct {
 	// Into names a new dataset to read into, and Swap puts it in the place of this one.
 	Into   string
 	Swap   bool
+	Force  bool   // lets a swap empty the dataset
 	Config string // the path of a config file to use, if not the job's own
 }
 
@@ -53,23 +54,14 @@ func (j *Job) Replay(ctx context.Context, req Replay) (Replayed, error) {
 	if len(topicNames(settings)) == 0 {
 		return Replayed{}, roster.Inputf("the dataset has no topic to replay; pass --config, or --brokers and --topic")
 	}
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
-	before, stateErr := j.Store.State(ctx)
+	j.long.RLock()
+	defer j.long.RUnlock()
 	version, err := release.Newest(ctx, j.Out)
-	if err = cmp.Or(stateErr, err, j.Exporter.Ready(ctx)); err != nil {
+	if err = cmp.Or(err, j.Exporter.Ready(ctx)); err != nil {
 		return Replayed{}, err
 	}
 	replayed := Replayed{Dataset: j.place.Name}
-	if err := j.readTopics(ctx, req, settings, false); err != nil {
-		return replayed, err
-	}
-	after, err := j.Store.State(ctx)
-	for _, name := range topicNames(settings) {
-		if req.Source == "" || req.Source == name {
-			replayed.Tally = replayed.Plus(after.Sources[name].Tally).Minus(before.Sources[name].Tally)
-		}
-	}
+	replayed.Tally, err = j.readTopics(ctx, req, settings, false)
 	if err == nil {
 		replayed.Result, err = j.publish(ctx, detail.Notice{}, version)
 	}
@@ -82,10 +74,10 @@ func topicNames(settings config.Dataset) []string {
 
 // readTopics moves the chosen topics' cursors if req says where to, and reads
 // them to their ends. With all, it reads the other topics too.
-func (j *Job) readTopics(ctx context.Context, req Replay, settings config.Dataset, all bool) error {
+func (j *Job) readTopics(ctx context.Context, req Replay, settings config.Dataset, all bool) (sum detail.Tally, err error) {
 	sources, err := j.openSources(ctx, settings)
 	if err != nil {
-		return err
+		return sum, err
 	}
 	defer closeSources(sources)
 	lander := j.lander.WithRules(settings.Rules())
@@ -96,14 +88,15 @@ func (j *Job) readTopics(ctx context.Context, req Replay, settings config.Datase
 				continue
 			}
 		}
-		if err := j.readTopic(ctx, lander, sources[name].topic, from); err != nil {
-			return fmt.Errorf("source %s: %w", name, err)
+		read, err := j.readTopic(ctx, lander, sources[name].topic, from)
+		if sum = sum.Plus(read); err != nil {
+			return sum, fmt.Errorf("source %s: %w", name, err)
 		}
 	}
-	return nil
+	return sum, nil
 }
 
-func (j *Job) readTopic(ctx context.Context, lander *ingest.Lander, t *ingest.Topic, from *ingest.Rewind) error {
+func (j *Job) readTopic(ctx context.Context, lander *ingest.Lander, t *ingest.Topic, from *ingest.Rewind) (detail.Tally, error) {
 	if j.running != nil {
 		if s := j.running.sources[t.Name]; s != nil {
 			s.pause()
@@ -112,8 +105,13 @@ func (j *Job) readTopic(ctx context.Context, lander *ingest.Lander, t *ingest.To
 	}
 	if from != nil {
 		if err := lander.Rewind(ctx, t, *from); err != nil {
-			return err
+			return detail.Tally{}, err
 		}
 	}
-	return lander.CatchUp(ctx, t)
+	before, err := j.Store.State(ctx)
+	if err == nil {
+		err = lander.CatchUp(ctx, t)
+	}
+	after, afterErr := j.Store.State(ctx)
+	return after.Sources[t.Name].Tally.Minus(before.Sources[t.Name].Tally), cmp.Or(err, afterErr)
 }

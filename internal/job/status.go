@@ -60,9 +60,8 @@ type RunReport struct {
 func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	j.swapping.RLock()
 	defer j.swapping.RUnlock()
-	state, stateErr := j.Store.State(ctx)
-	pending, err := j.Store.Pending(ctx)
-	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, state.Loads, state.Version, len(pending), len(state.Held), state.Tally}}
+	state, err := j.Store.State(ctx)
+	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, state.Loads, state.Version, state.Pending, len(state.Held), state.Tally}}
 	sources := map[string]*SourceReport{}
 	for name, s := range state.Sources {
 		sources[name] = &SourceReport{Name: name, Kind: s.Kind, Topic: s.Topic, Tally: s.Tally, Offsets: map[int32]int64{}}
@@ -77,7 +76,7 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		r.Sources = append(r.Sources, *sources[name])
 	}
-	return r, cmp.Or(stateErr, err)
+	return r, err
 }
 
 // report also completes the sources' reports.

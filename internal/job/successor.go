@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/dataset"
+	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
@@ -33,7 +35,7 @@ type successor struct {
 // replayInto reads while the old dataset goes on. A swap then stops it, and
 // reads what came meanwhile.
 func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Dataset) (replayed Replayed, err error) {
-	place := dataset.Place{Data: j.place.Data, Name: cmp.Or(req.Into, j.place.Name+".replay")}
+	place := dataset.Place{Data: j.place.Data, Name: cmp.Or(req.Into, j.place.Name+ownReplay)}
 	s, err := j.openSuccessor(ctx, place, req, settings)
 	if err != nil {
 		return replayed, err
@@ -42,15 +44,21 @@ func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Datase
 	if replayed, err = s.catchUp(ctx); err != nil || !req.Swap {
 		return replayed, err
 	}
-	if err := s.refusal(replayed); err != nil {
+	if err := cmp.Or(s.refusal(replayed), s.canRunAs(ctx, settings)); err != nil {
 		return replayed, err
 	}
 
+	j.long.Lock() // first, so that requests go on while a long verb ends
+	defer j.long.Unlock()
 	j.Hurry()
 	j.swapping.Lock()
 	defer j.swapping.Unlock()
 	if j.running != nil {
-		defer func() { err = errors.Join(err, j.Start(context.WithoutCancel(ctx))) }()
+		defer func() {
+			if startErr := j.Start(context.WithoutCancel(ctx)); startErr != nil {
+				j.options.Dataset.Store.Halt(startErr) // a process that serves nothing must not look alive
+			}
+		}()
 	}
 	if s.req.From = nil; j.running != nil {
 		err = j.halt(ctx)
@@ -69,8 +77,23 @@ func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Datase
 	return replayed, err
 }
 
+// canRunAs reports what would keep the job from starting with settings after a swap.
+func (s *successor) canRunAs(ctx context.Context, settings config.Dataset) error {
+	if settings.Output != s.old.settings.Output {
+		return roster.Inputf("a swap keeps the output folder, and this config file names another")
+	}
+	_, err := s.schedule(ctx, settings)
+	if err == nil && settings.Deltas != nil {
+		_, err = settings.Deltas.Open()
+	}
+	return err
+}
+
 func (s *successor) refusal(replayed Replayed) error {
 	if len(replayed.Gaps) == 0 {
+		if m := replayed.Result.Manifest; (m == nil || m.Members == 0) && !s.req.Force {
+			return roster.Inputf("dataset %s was not replaced, since the replay has no members; check its mapping, or pass --force", s.old.place.Name)
+		}
 		return nil
 	}
 	return roster.Inputf("dataset %s was not replaced, since the replay lacks some of what fed it:\n  %s\nThe replay is kept as dataset %s",
@@ -93,14 +116,7 @@ func (j *Job) openSuccessor(ctx context.Context, place dataset.Place, req Replay
 	if err != nil {
 		return nil, err
 	}
-	state, err := next.Store.State(ctx)
-	switch {
-	case err != nil || state.Succeeds == old.ID:
-	case state.Loads > 0 || state.Succeeds != "":
-		err = roster.Inputf("dataset %s exists, and is not a replay of this one; replay into a new one", place.Name)
-	default:
-		err = next.Store.Succeed(ctx, detail.State{ID: old.ID})
-	}
+	err = next.claim(ctx, old.ID, settings.Meaning(), req)
 	if err == nil {
 		err = next.Start(ctx)
 	}
@@ -108,6 +124,34 @@ func (j *Job) openSuccessor(ctx context.Context, place dataset.Place, req Replay
 		return nil, errors.Join(err, next.Close())
 	}
 	return &successor{next, j, req, settings}, nil
+}
+
+const (
+	ownReplay   = ".replay" // ends the name of the new dataset, unless one is given
+	meaningNote = "roster-replay.json"
+)
+
+// claim makes a dataset the replay of a store. One that was filled under another
+// mapping begins anew.
+func (j *Job) claim(ctx context.Context, oldID string, meaning []byte, req Replay) error {
+	state, err := j.Store.State(ctx)
+	had, _ := objstore.ReadAll(ctx, j.Notes(), meaningNote) // none differs too
+	switch {
+	case err != nil:
+		return err
+	case state.Succeeds == "" && state.Loads > 0, state.Succeeds != "" && state.Succeeds != oldID && req.Into != "":
+		return roster.Inputf("dataset %s exists, and is not a replay of this one; replay into a new one", j.place.Name)
+	case state.Succeeds == oldID && bytes.Equal(had, meaning):
+		return nil
+	case state.Succeeds != "":
+		if err := j.Clear(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.Store.Succeed(ctx, detail.State{ID: oldID}); err != nil {
+		return err
+	}
+	return j.Notes().Put(ctx, meaningNote, meaning)
 }
 
 // catchUp lands what the old dataset has had and this one has not, where it can.
@@ -123,7 +167,7 @@ func (s *successor) catchUp(ctx context.Context) (replayed Replayed, err error) 
 			return replayed, fmt.Errorf("source %s: %w", name, err)
 		}
 	}
-	if err := s.readTopics(ctx, s.req, s.wanted, true); err != nil {
+	if _, err := s.readTopics(ctx, s.req, s.wanted, true); err != nil {
 		return replayed, err
 	}
 	version, _ := release.Newest(ctx, s.Out) // publishing meets the same failure

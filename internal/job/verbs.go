@@ -34,15 +34,15 @@ type (
 
 // Rebuild publishes a fresh snapshot.
 func (j *Job) Rebuild(ctx context.Context, _ Rebuild) (export.Result, error) {
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
+	j.long.RLock()
+	defer j.long.RUnlock()
 	return j.Exporter.Rebuild(ctx)
 }
 
 // Verify holds the newest version against the store.
 func (j *Job) Verify(ctx context.Context, _ Verify) (*dataset.Verdict, error) {
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
+	j.long.RLock()
+	defer j.long.RUnlock()
 	return j.Dataset.Verify(ctx)
 }
 
@@ -68,8 +68,8 @@ var errPageFull = errors.New("the page is full")
 
 // ListRejects returns a page.
 func (j *Job) ListRejects(ctx context.Context, req ListRejects) (page RejectPage, err error) {
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
+	j.long.RLock()
+	defer j.long.RUnlock()
 	size := 0
 	err = j.Store.Rejects(ctx, req.From, func(r *roster.Reject) error {
 		if size > pageBytes {
@@ -91,10 +91,13 @@ func (j *Job) ListRejects(ctx context.Context, req ListRejects) (page RejectPage
 func (j *Job) Settle(ctx context.Context, req Settle) (settled ingest.Settled, err error) {
 	j.repairing.Lock()
 	defer j.repairing.Unlock()
-	j.swapping.RLock()
-	defer j.swapping.RUnlock()
+	j.long.RLock()
+	defer j.long.RUnlock()
 	if err := j.Exporter.Ready(ctx); err != nil {
 		return settled, err
+	}
+	if state, _ := j.Store.State(ctx); req.Source != "" && state.Sources[req.Source].Kind != detail.Kafka {
+		return settled, roster.Inputf("the dataset has read no topic by the source name %q", req.Source)
 	}
 	if req.Discard {
 		settled, err = j.lander.Discard(ctx, req.picks)
