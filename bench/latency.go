@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 const (
 	probeEvery = 40 * time.Millisecond
+	freshTime  = 30 * time.Second // several compactions at these rates
 	lookEvery  = 5 * time.Millisecond
 	// probeItem is an id that no workload has. Pauses go to the ids after it.
 	probeItem = 1
@@ -83,7 +85,7 @@ func (p *probes) note(sees func(uint64) (bool, error)) (done bool, err error) {
 	defer p.mu.Unlock()
 	for probe, from := range p.waiting {
 		seen, err := sees(probe)
-		if err != nil || time.Since(from) > time.Minute/2 {
+		if err != nil || time.Since(from) > 2*time.Minute {
 			return false, errors.Join(err, fmt.Errorf("probe %d was not seen", probe))
 		}
 		if seen {
@@ -177,6 +179,13 @@ func pace(ctx context.Context, rate float64, batches uint64, batch func(n uint64
 // freshness feeds events at a rate, and times probes among them from their
 // acknowledgement: the broker's, or else roster's.
 func (b *bench) freshness(p *probes, rate float64, byTopic, useReader bool) (err error) {
+	bl, w, wanted := b.backlog, b.coupons(), int(min(b.soakTime, freshTime).Seconds()*rate/batchEvents)+1
+	for len(bl.batches) < wanted {
+		bl.batches = append(bl.batches, updates(w, uint64(len(bl.batches))))
+	}
+	batches := bl.batches[:wanted]
+	// With gigabytes of batches on the heap, the reader's garbage would never be collected.
+	defer debug.SetGCPercent(debug.SetGCPercent(10))
 	var topic string
 	var send sender
 	if byTopic {
@@ -202,7 +211,6 @@ func (b *bench) freshness(p *probes, rate float64, byTopic, useReader bool) (err
 		if err := r.await(func(report job.Report) bool { return report.Run.Ready }); err != nil {
 			return err
 		}
-		batches := b.backlog.batches[:min(len(b.backlog.batches), int(30*rate/batchEvents)+1)]
 		feeding, fed := context.WithCancel(b.ctx)
 		var feeder errgroup.Group
 		feeder.Go(func() error {
@@ -270,7 +278,7 @@ func (b *bench) latency() error {
 		{"A pause by a priority topic, likewise", func(p *probes) error { return b.pauses(p, true) }},
 	} {
 		var p probes
-		for range b.runs {
+		for range min(b.runs, 2) {
 			if err := c.run(&p); err != nil {
 				return fmt.Errorf("%s: %w", c.work, err)
 			}

@@ -73,7 +73,7 @@ func run() (err error) {
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the workloads")
 	flag.Uint64Var(&b.events, "events", 50_000_000, "events in the main workload")
 	flag.Uint64Var(&b.streamEvents, "stream-events", 20_000_000, "events in the topic; a multiple of 10000")
-	flag.DurationVar(&b.soakTime, "soak", 30*time.Minute, "length of the soak")
+	flag.DurationVar(&b.soakTime, "soak", 30*time.Minute, "length of the soak, and at most of a latency run")
 	flag.BoolVar(&b.noFlink, "no-flink", false, "time only roster in the stream suite")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each side; the median counts")
 	flag.DurationVar(&b.settle, "settle", 3*time.Second, "pause before each timed process")

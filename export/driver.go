@@ -53,6 +53,7 @@ type Driver struct {
 	next, running     backlog
 	started, finished uint64           // rounds; a failed one does not finish
 	failures          map[string]error // by task
+	lastRound         time.Duration
 	failedRound       uint64
 	urgent            []detail.Notice
 	hurried           bool
@@ -163,9 +164,16 @@ func (d *Driver) Run(ctx context.Context) {
 	})
 }
 
-// giveWay slows upkeep to a quarter of its speed while a round is running.
+// giveWay keeps upkeep between rounds. If those leave it too little room, it
+// goes on during them at a quarter of its speed.
 func (d *Driver) giveWay(ctx context.Context, worked time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, 3*worked)
+	d.mu.Lock()
+	patience := 3 * worked
+	if d.lastRound < d.schedule.Window*4/5 {
+		patience = d.schedule.Window
+	}
+	d.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, min(patience, time.Second))
 	defer cancel()
 	_ = d.progress.Until(ctx, func() bool { // running out of time is the other way to go on
 		d.mu.Lock()
@@ -209,7 +217,7 @@ func (d *Driver) round(ctx context.Context) error {
 	d.running, d.next = d.next, backlog{}
 	d.started++
 	pace := Pace{Rates: d.schedule.Rates, HeavyRows: d.schedule.HeavyRows, Due: d.running.items, AllDue: d.running.hurry, Round: d.started}
-	swept, damage := d.running.due.IsZero(), d.running.damage
+	start, swept, damage := time.Now(), d.running.due.IsZero(), d.running.damage
 	d.mu.Unlock()
 
 	err := pipeline.Guard(func() (err error) {
@@ -233,7 +241,7 @@ func (d *Driver) round(ctx context.Context) error {
 	} else {
 		d.next, d.failedRound, d.failures[exportTask] = d.running.plus(d.next).plus(backlog{due: time.Now()}), d.started, err
 	}
-	d.running = backlog{}
+	d.running, d.lastRound = backlog{}, time.Since(start)
 	return err
 }
 

@@ -188,9 +188,7 @@ func (e *Exporter) Compact(ctx context.Context) error {
 	}
 	shelf := release.NewShelf(e.out, release.CheckParts)
 	defer shelf.Close()
-	options := e.options.Release
-	options.Workers = max(1, options.Workers/2)
-	compaction, err := release.Compact(ctx, e.out, shelf, m, options)
+	compaction, err := release.Compact(ctx, e.out, shelf, m, e.options.Release)
 	e.compaction.Store(compaction)
 	return err
 }
