@@ -149,7 +149,7 @@ func (d *Driver) Run(ctx context.Context) {
 			return ctx.Err()
 		}
 	}
-	d.report(ctx, "compaction", e.Compact(ctx))
+	d.report(ctx, "compaction", e.Compact(ctx)) // before any round, so that none compacts as it commits
 	upkeep := func(name string, work func(context.Context) error) {
 		repeat(name, afterExports(), func(ctx context.Context) error { return work(pipeline.WithCourtesy(ctx, d.giveWay)) })
 	}

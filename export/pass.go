@@ -187,9 +187,6 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 		version = m.Version
 		p.lane.shelf.Keep(m.Content())
 		e.newest.Store(m)
-		if result.Published {
-			e.options.Log.Debug("published", "version", m.Version, "cause", m.Cause, "added", m.Added, "removed", m.Removed, "took", e.options.Now().Sub(m.Created))
-		}
 	}
 	var exported []detail.LoadID
 	if p.lane == &e.main {
