@@ -16,6 +16,7 @@ const (
 
 	firstSpillRows = 64 << 10
 	pooledRows     = 256 << 10
+	maxKeptBytes   = 8 << 20
 )
 
 // writer buffers batches, and sorts each bufferful into a spill.
@@ -202,7 +203,7 @@ func (w *writer) spill(more bool) error {
 	}
 	w.rows, w.tableOf, w.tables, w.textBytes = w.rows[:0], w.tableOf[:0], w.tables[:0], 0
 	clear(w.tableIndex)
-	if w.keptBytes += len(out.tail); more && w.keptBytes > w.memory/2 {
+	if w.keptBytes += len(out.tail); more && w.keptBytes > min(w.memory/2, maxKeptBytes) {
 		return out.release()
 	}
 	return nil
