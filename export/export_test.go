@@ -238,6 +238,7 @@ func TestFailureAtEveryStepLeavesAWholeVersion(t *testing.T) {
 
 func TestOfRacingExportersOneWins(t *testing.T) {
 	f := newFixture(t)
+	f.options.Release.MaxChain = 1 // so that a loser reads files that the winner removes
 	for round := range uint64(20) {
 		f.land(roster.Add, 1, round)
 		var racing sync.WaitGroup

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/release"
 )
@@ -177,7 +179,7 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 	}
 	if err != nil {
 		p.lane.shelf.Close()
-		return result, err
+		return result, e.explain(ctx, p, err)
 	}
 	if p.base.damage != nil {
 		e.options.Log.Warn("published in full, since the last version cannot be built on", "cause", p.base.damage)
@@ -198,6 +200,18 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 		err = e.store.MarkExported(ctx, exported, version, held)
 	}
 	return result, err
+}
+
+// explain tells damage from a lost race, in which the winner has removed this
+// pass's files as strays.
+func (e *Exporter) explain(ctx context.Context, p *pass, err error) error {
+	if !errors.Is(err, roster.ErrCorrupt) || p.base.manifest == nil {
+		return err
+	}
+	if newest, _ := release.Newest(ctx, e.out); newest > cmp.Or(p.head, p.base.manifest).Version {
+		return fmt.Errorf("version %d: %w", newest, release.ErrConflict)
+	}
+	return err
 }
 
 func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
