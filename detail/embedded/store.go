@@ -99,7 +99,7 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 }
 
 func (s *Store) lockAndClean() (*pebble.Lock, error) {
-	if err := s.makeDurableDir(s.dir); err != nil {
+	if err := makeDurableDir(s.fs, s.dir); err != nil {
 		return nil, err
 	}
 	lock, err := pebble.LockDirectory(s.dir, s.fs)
@@ -115,29 +115,10 @@ func (s *Store) lockAndClean() (*pebble.Lock, error) {
 	return lock, nil
 }
 
-// makeDurableDir creates dir and its parents so that they survive a power cut.
-func (s *Store) makeDurableDir(dir string) error {
-	parent := s.fs.PathDir(dir)
-	if _, err := s.fs.Stat(dir); err == nil || parent == dir {
-		return nil
-	}
-	if err := s.makeDurableDir(parent); err != nil {
-		return err
-	}
-	if err := s.fs.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	handle, err := s.fs.OpenDir(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(handle.Sync(), handle.Close())
-}
-
 func (s *Store) pebbleOptions() *pebble.Options {
 	halt := func(err error) { s.options.Halt(s.describe(err)) }
 	o := &pebble.Options{
-		FS:                 s.fs,
+		FS:                 orderedFS{s.fs},
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
 		MemTableSize:       16 << 20, // most of a stream's small runs are merged away before it fills
 		CacheSize:          8 << 20,
