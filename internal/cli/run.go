@@ -21,7 +21,6 @@ import (
 	"github.com/roster/roster/internal/control"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
-	"github.com/roster/roster/internal/pipeline"
 	"github.com/roster/roster/internal/server"
 )
 
@@ -151,21 +150,12 @@ func (a *app) runOptions(f *runFlags, datasets map[string]config.Dataset) job.Op
 
 // openToRun waits for a verb that has the store, but not for another run.
 func openToRun(ctx context.Context, place dataset.Place, settings config.Dataset, options job.Options) (*job.Job, error) {
-	for told := false; ; told = true {
-		j, err := job.Open(ctx, dataset.OpenOrCreate, place, settings, options)
-		if !errors.Is(err, dataset.ErrBusy) {
-			return j, err
-		}
+	return awaitJob(ctx, dataset.OpenOrCreate, place, settings, options, func() error {
 		if _, err := control.Call[job.Report](ctx, place, job.Status{}); err == nil {
-			return nil, errors.New("another roster run is serving it")
+			return errors.New("another roster run is serving it")
 		}
-		if !told {
-			options.Log.Info("waiting for another roster process to finish")
-		}
-		if !pipeline.Sleep(ctx, 20*time.Millisecond) {
-			return nil, ctx.Err()
-		}
-	}
+		return errKeepWaiting
+	})
 }
 
 func serveUntilDone(ctx context.Context, listener net.Listener, token string, jobs map[string]*job.Job, log *slog.Logger) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
+	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/control"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
@@ -28,38 +29,51 @@ type access struct {
 // perform carries out a verb: here if the store is free, and else through the
 // "roster run" that holds it.
 func perform[Request, Result any](ctx context.Context, a *app, how access, verb control.Verb[Request, Result], request *Request) (result Result, err error) {
-	open, options := dataset.Open, a.jobOptions(a.verbLog())
+	open, options := dataset.Open, a.jobOptions(a.verbLog().With("dataset", a.place.Name))
 	if options.Dataset.Export.Force = how.force; how.create {
 		open = dataset.OpenOrCreate
 	}
-	for told := false; ; {
-		j, err := job.Open(ctx, open, a.place, a.settings, options)
-		if err == nil {
-			result, err = verb(j, ctx, *request)
-			return result, errors.Join(err, j.Close())
-		}
-		if !errors.Is(err, dataset.ErrBusy) {
-			return result, err
-		}
+	j, err := awaitJob(ctx, open, a.place, a.settings, options, func() (err error) {
 		if control.Served(a.place) {
 			if how.beforeCall != nil {
 				if err := how.beforeCall(); err != nil {
-					return result, err
+					return err
 				}
 			}
-			if result, err := control.Call[Result](ctx, a.place, *request); !errors.Is(err, control.ErrNoServer) {
-				return result, err
+			if result, err = control.Call[Result](ctx, a.place, *request); !errors.Is(err, control.ErrNoServer) {
+				return err
 			}
 		}
 		if how.noWait {
-			return result, err
+			return dataset.ErrBusy
+		}
+		return errKeepWaiting
+	})
+	if j == nil {
+		return result, err
+	}
+	result, err = verb(j, ctx, *request)
+	return result, errors.Join(err, j.Close())
+}
+
+var errKeepWaiting = errors.New("keep waiting")
+
+// awaitJob opens a job. While another process has the store it asks busy, and
+// returns no job once the answer is anything but errKeepWaiting.
+func awaitJob(ctx context.Context, open dataset.Opener, place dataset.Place, settings config.Dataset, options job.Options, busy func() error) (*job.Job, error) {
+	for told := false; ; told = true {
+		j, err := job.Open(ctx, open, place, settings, options)
+		if !errors.Is(err, dataset.ErrBusy) {
+			return j, err
+		}
+		if err := busy(); !errors.Is(err, errKeepWaiting) {
+			return nil, err
 		}
 		if !told {
-			options.Log.Info("waiting for another roster process to finish", "dataset", a.place.Name)
-			told = true
+			options.Log.Info("waiting for another roster process to finish")
 		}
 		if !pipeline.Sleep(ctx, 20*time.Millisecond) {
-			return result, ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 }
