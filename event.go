@@ -2,6 +2,8 @@ package roster
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -90,6 +92,13 @@ type Reject struct {
 	Message *Message `json:"message,omitempty"`
 }
 
+// Stored returns the reject as stores keep it. It belongs to load, unless it names one.
+func (r *Reject) Stored(load uint64) ([]byte, error) {
+	own := *r
+	own.Load = cmp.Or(r.Load, load)
+	return json.Marshal(own)
+}
+
 // String gives the place and the cause on one line.
 func (r *Reject) String() string {
 	place := fmt.Sprintf("%s:%d", r.Source, r.Line)
@@ -163,7 +172,8 @@ func (b *Batch) DimIndex(dim string) uint16 {
 	return uint16(i)
 }
 
-func (b *Batch) appendRow(dim uint16, item, member uint64, order Order) {
+// AppendRow adds a member's row.
+func (b *Batch) AppendRow(dim uint16, item, member uint64, order Order) {
 	b.Dim = append(b.Dim, dim)
 	b.Item = append(b.Item, item)
 	b.Member = append(b.Member, member)
@@ -185,7 +195,7 @@ func (b *Batch) Append(e *Event) {
 	case Add, Remove, Replace:
 		dim, order := b.DimIndex(e.Dim), Rank(e.Seq, e.Position, e.Op == Remove)
 		for _, member := range e.Members {
-			b.appendRow(dim, e.Item, member, order)
+			b.AppendRow(dim, e.Item, member, order)
 		}
 		if floor := (Floor{e.Item, e.Dim, order}); e.Op == Replace && e.Spread && e.Position != 0 {
 			b.SpreadFloors = append(b.SpreadFloors, floor)

@@ -77,6 +77,11 @@ func ParseID(text []byte) (uint64, error) {
 // refuses a second string that has the id of another.
 func StringID(text []byte) uint64 { return xxhash.Sum64(text) & MaxID }
 
+// Clash refuses two strings that have one id.
+func Clash(id uint64, a, b string) error {
+	return Inputf("the strings %q and %q hash to the same id %d and would merge; rename one of them", a, b, id)
+}
+
 // CheckString reports why text cannot be a string id.
 func CheckString(text []byte) error { return checkName(text, MaxStringIDBytes) }
 

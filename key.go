@@ -29,7 +29,10 @@ func (k Key) Compare(other Key) int {
 func (k Key) Less(other Key) bool { return k.Compare(other) < 0 }
 
 // Span is the keys from From up to, but not including, To.
-type Span struct{ From, To Key }
+type Span struct {
+	From Key `json:"from"`
+	To   Key `json:"to"`
+}
 
 // Everything is the span of all keys.
 func Everything() Span { return Span{To: Key{Item: math.MaxUint64}} }

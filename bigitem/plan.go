@@ -15,9 +15,9 @@ func DefaultLimits() Limits { return Limits{Items: 1000, Rows: 128 << 10} }
 
 // Task is a micro-batch of items, or a segment of one.
 type Task struct {
-	Span  roster.Span
-	Items int
-	Rows  uint64 // by the pre-counts
+	Span  roster.Span `json:"span"`
+	Items int         `json:"items"`
+	Rows  uint64      `json:"rows"` // by the pre-counts
 }
 
 // Planner builds a plan from pre-counts given in key order.

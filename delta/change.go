@@ -22,6 +22,11 @@ type Change struct {
 	Added   []uint64
 }
 
+// Start makes the change an empty one to a set, and keeps its memory.
+func (c *Change) Start(item uint64, dim string) {
+	*c = Change{Item: item, Dim: dim, Removed: c.Removed[:0], Added: c.Added[:0]}
+}
+
 // Empty reports whether the change does nothing.
 func (c *Change) Empty() bool { return !c.Cleared && len(c.Removed)+len(c.Added) == 0 }
 
@@ -36,11 +41,6 @@ func (c *Change) Diff(before, after []uint64) {
 type Chain struct {
 	Change
 	kept, fresh, spare []uint64
-}
-
-// Start begins a chain that changes nothing yet.
-func (c *Chain) Start(item uint64, dim string) {
-	c.Change = Change{Item: item, Dim: dim, Removed: c.Removed[:0], Added: c.Added[:0]}
 }
 
 // Then extends the chain. What one link does and the next undoes cancels out.

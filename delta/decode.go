@@ -23,7 +23,7 @@ type packed struct {
 
 // bucket is a serialized 32-bit bitmap: the members that share their upper half.
 type bucket struct {
-	data     []byte // from its upper half to the end of the whole bitmap
+	data     []byte // from its cookie to the end of the whole bitmap
 	high     uint64
 	count    int // of containers
 	keysAt   int
@@ -31,15 +31,15 @@ type bucket struct {
 	runFlags []byte // nil if no container is runs
 }
 
-func cutBucket(data []byte) (b bucket, ok bool) {
-	if len(data) < 12 {
+func cutBucket(high uint32, data []byte) (b bucket, ok bool) {
+	if len(data) < 8 {
 		return b, false
 	}
-	cookie, tables := le.Uint32(data[4:]), 2
-	b = bucket{data: data, high: uint64(le.Uint32(data)) << 32, count: int(le.Uint32(data[8:])), keysAt: 12}
+	cookie, tables := le.Uint32(data), 2
+	b = bucket{data: data, high: uint64(high) << 32, count: int(le.Uint32(data[4:])), keysAt: 8}
 	if cookie&0xffff == cookieRuns {
-		b.count, b.runFlags = int(cookie>>16)+1, data[8:]
-		if b.keysAt = 8 + (b.count+7)/8; b.count < offsetThreshold {
+		b.count, b.runFlags = int(cookie>>16)+1, data[4:]
+		if b.keysAt = 4 + (b.count+7)/8; b.count < offsetThreshold {
 			tables = 1
 		}
 	}
@@ -65,7 +65,7 @@ func (b *bucket) container(i, at int) (c packed, end int) {
 // seek is container without the offset, which it takes from the bucket's table.
 func (b *bucket) seek(i int) (c packed, end int) {
 	if offsetsAt := b.keysAt + 4*b.count; offsetsAt < b.bodiesAt {
-		return b.container(i, 4+int(le.Uint32(b.data[offsetsAt+4*i:])))
+		return b.container(i, int(le.Uint32(b.data[offsetsAt+4*i:])))
 	}
 	end = b.bodiesAt
 	for j := range i + 1 {
@@ -99,7 +99,10 @@ func eachBucket(data []byte, visit func(b bucket) (size int)) error {
 	}
 	buckets, data := le.Uint64(data), data[8:]
 	for ; buckets > 0; buckets-- {
-		b, ok := cutBucket(data)
+		if len(data) < 4 {
+			return errBitmap
+		}
+		b, ok := cutBucket(le.Uint32(data), data[4:])
 		if !ok {
 			return errBitmap
 		}
@@ -107,10 +110,10 @@ func eachBucket(data []byte, visit func(b bucket) (size int)) error {
 		if size < 0 {
 			return nil
 		}
-		if size > len(data) {
+		if size > len(b.data) {
 			return errBitmap
 		}
-		data = data[size:]
+		data = b.data[size:]
 	}
 	if len(data) > 0 {
 		return errBitmap
@@ -121,30 +124,60 @@ func eachBucket(data []byte, visit func(b bucket) (size int)) error {
 // Decode appends the members of a bitmap to dst.
 func Decode(dst []uint64, data []byte) ([]uint64, error) {
 	start, valid := len(dst), true
-	var nextKey uint64 // containers ascend
-	err := eachBucket(data, func(b bucket) int {
-		at := b.bodiesAt
-		for i := range b.count {
-			var c packed
-			if c, at = b.container(i, at); at > len(b.data) {
-				break
-			}
-			before := len(dst)
-			dst = c.appendTo(dst)
-			if valid = c.base>>16 >= nextKey && len(dst)-before == c.members && len(dst)-start <= MaxRowMembers; !valid {
-				return -1
-			}
-			nextKey = c.base>>16 + 1
+	var nextHigh uint64 // buckets ascend
+	err := eachBucket(data, func(b bucket) (size int) {
+		dst, size, valid = b.appendTo(dst, start+MaxRowMembers)
+		if valid = valid && b.high>>32 >= nextHigh && len(dst) <= start+MaxRowMembers; !valid {
+			return -1
 		}
-		return at
+		nextHigh = b.high>>32 + 1
+		return size
 	})
-	for i := start + 1; i < len(dst); i++ {
-		valid = valid && dst[i-1] < dst[i]
-	}
-	if err == nil && !valid {
+	if err == nil && (!valid || !Ascends(dst[start:])) {
 		err = errBitmap
 	}
 	return dst, err
+}
+
+// Decode32 appends the members of the 32-bit bitmap that data begins with, under
+// an upper half, and returns what follows it. It stops early once dst is longer
+// than limit. The caller checks that the members ascend.
+func Decode32(dst []uint64, high uint32, data []byte, limit int) (_ []uint64, rest []byte, _ error) {
+	b, valid := cutBucket(high, data)
+	var size int
+	if valid {
+		dst, size, valid = b.appendTo(dst, limit)
+	}
+	if !valid {
+		return dst, nil, errBitmap
+	}
+	return dst, data[size:], nil
+}
+
+// Ascends reports whether each member is above the one before.
+func Ascends(members []uint64) bool {
+	for i := 1; i < len(members); i++ {
+		if members[i-1] >= members[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *bucket) appendTo(dst []uint64, limit int) (_ []uint64, size int, valid bool) {
+	size = b.bodiesAt
+	var nextKey uint64 // containers ascend
+	for i := 0; i < b.count && len(dst) <= limit; i++ {
+		var c packed
+		if c, size = b.container(i, size); size > len(b.data) || c.base>>16 < nextKey {
+			return dst, 0, false
+		}
+		before := len(dst)
+		if dst, nextKey = c.appendTo(dst), c.base>>16+1; len(dst)-before != c.members {
+			return dst, 0, false
+		}
+	}
+	return dst, size, true
 }
 
 func (c packed) appendTo(dst []uint64) []uint64 {

@@ -9,6 +9,7 @@ package detail
 
 import (
 	"context"
+	"errors"
 
 	"github.com/roster/roster"
 )
@@ -30,19 +31,25 @@ type Store interface {
 	// MarkExported takes loads off the journal, and records the published version
 	// and State.Held.
 	MarkExported(ctx context.Context, loads []LoadID, version uint64, held map[uint64]LoadID) error
-	// Succeed records that this store takes the place of another.
+	// Succeed records that this store takes the place of another, and other.Meaning.
 	Succeed(ctx context.Context, other State) error
+	// Become gives a copy of a store that store's identity, so that the published
+	// files count as its own.
+	Become(ctx context.Context, other State) error
 
 	// Now returns the present moment. A store that cannot keep one reads the
 	// latest data under it.
 	Now(ctx context.Context) (Moment, error)
+	// Bookmark marks what has landed so far. It holds for a day, in any process.
+	Bookmark(ctx context.Context) (Bookmark, error)
 
 	// Counts visits, in key order, the kept pre-counts of what Aggregate would
 	// read for the selection. They may be stale, and their ranges may overlap, but
 	// every item that the selected loads touched has one.
 	Counts(ctx context.Context, s Selection, items Items, visit func(start roster.Key, rows uint64)) error
 	// Aggregate visits the selected sets within span, in key order. Each shows
-	// the winning rows of all visible loads, checked against all floors.
+	// the winning rows of all visible loads, checked against all floors. Before any
+	// visit it may fail with a TooLarge.
 	Aggregate(ctx context.Context, s Selection, span roster.Span, visit func(*Group) error) error
 	// Attrs visits the selected items' attributes in id order. JSON is nil if an
 	// item has none, or a delete killed them.
@@ -58,6 +65,9 @@ type Store interface {
 	Rejects(ctx context.Context, from uint64, visit func(*roster.Reject) error) error
 	// Receipts visits a source's receipts in order of position.
 	Receipts(ctx context.Context, source string, visit func(roster.Receipt) error) error
+	// Scan visits all member rows, items' floors and attributes with their orders,
+	// removals too. It may repeat some.
+	Scan(ctx context.Context, visit func(*roster.Batch) error) error
 
 	// Tidy does the upkeep that exported loads allow. It changes no result.
 	Tidy(ctx context.Context) error
@@ -81,6 +91,8 @@ type State struct {
 	Held map[uint64]LoadID `json:"held,omitempty"`
 	// Succeeds is the ID of the store that this one replaced, if any.
 	Succeeds string `json:"succeeds,omitempty"`
+	// Meaning sums up the mapping under which a replay filled this store.
+	Meaning string `json:"meaning,omitempty"`
 }
 
 // Tally accounts for source rows: Read = Landed + Rejected + Skipped.
@@ -110,6 +122,8 @@ type Load struct {
 	// selection of everything shows all that it changed.
 	Sweeping bool `json:"sweeping,omitempty"`
 	Streamed bool `json:"streamed,omitempty"`
+	// Notice is kept by a Shared store, for an exporter in another process.
+	Notice Notice `json:"notice,omitzero"`
 }
 
 // Selection is everything, or what some pending loads touched: their rows,
@@ -120,16 +134,52 @@ type Selection struct {
 	// Since, if not 0, adds the exported loads with at least this id. The store
 	// may add other exported loads too.
 	Since LoadID
+	// After, in place of those two, selects all loads that had not landed at a
+	// bookmark, pending or not. The store may add others.
+	After *Bookmark
 	// At, if set, is when the store is read. Loads that were pending then and are
-	// not in Loads stay invisible, so that none shows in part.
+	// not in Loads stay invisible, so that none shows in part; under After none does.
 	At Moment
+}
+
+// Bookmark is a point in a store's history. Only that store knows what Mark and Seen mean.
+type Bookmark struct {
+	Mark uint64   `json:"mark,string"`
+	Seen []LoadID `json:"seen,omitempty"`
+	// Floors are those over all items, by dimension. If a later bookmark has
+	// others, only a selection of everything shows all that changed in between.
+	Floors map[string]roster.Order `json:"floors,omitempty"`
+}
+
+// TooLarge says that a span cannot be read at once, and where to cut it.
+type TooLarge struct {
+	Cut   roster.Key
+	Cause error
+}
+
+func (t TooLarge) Error() string { return t.Cause.Error() }
+
+// Splitting calls read with span, or else in order with parts of it that are not TooLarge.
+func Splitting(span roster.Span, read func(roster.Span) error) error {
+	err := read(span)
+	large, ok := errors.AsType[TooLarge](err)
+	if !ok || !span.From.Less(large.Cut) || !large.Cut.Less(span.To) {
+		return err
+	}
+	if err = Splitting(roster.Span{From: span.From, To: large.Cut}, read); err != nil {
+		return err
+	}
+	return Splitting(roster.Span{From: large.Cut, To: span.To}, read)
 }
 
 // Moment is a store as it once was. It keeps that data from being freed until Close.
 type Moment interface{ Close() }
 
 // Items is the ids from From up to, but not including, To.
-type Items struct{ From, To uint64 }
+type Items struct {
+	From uint64 `json:"from,string"`
+	To   uint64 `json:"to,string"`
+}
 
 // AllItems is every id.
 func AllItems() Items { return Items{To: roster.MaxID + 1} }
@@ -152,55 +202,4 @@ type Group struct {
 	// Otherwise a set that never had a row may be, if the span holds all of it.
 	Whole      bool
 	Live, Dead []uint64
-}
-
-// Replace says what a load is the whole truth for.
-type Replace string
-
-// The scopes of a replacing load.
-const (
-	ReplaceNothing Replace = ""
-	ReplaceItems   Replace = "items"
-	ReplaceAll     Replace = "all"
-)
-
-// Stage is a load being written. It ends with Commit or Abort.
-type Stage interface {
-	ID() LoadID
-	// Writer returns a new writer for one goroutine. At most of writers share
-	// the stage's memory.
-	Writer(of int) Writer
-	// Commit lands the load with its journal entry, durably, all or nothing.
-	// Every writer must be closed.
-	Commit(ctx context.Context, c Commit) (Load, error)
-	// Abort drops the load. After Commit it does nothing.
-	Abort()
-}
-
-// Writer takes batches in any order.
-type Writer interface {
-	Write(ctx context.Context, b *roster.Batch) error
-	Close(ctx context.Context) error
-}
-
-// Commit is what is known about a load once all of it has been read.
-type Commit struct {
-	Schema     roster.Schema // extends the store's, or the commit fails
-	Sources    []string
-	Tally      Tally
-	Position   uint64 // the highest that the load used
-	HighestSeq uint64 // likewise
-	// Accounts are added to State.Sources.
-	Accounts map[string]Source
-	// Streamed marks one of a stream's many loads, whose id nobody waits for.
-	Streamed bool
-	// Floors cover all items, by dimension.
-	Floors map[string]roster.Order
-
-	// Stamp is required of a replacing load. The load is first resolved by its
-	// own order; then its live rows and its floor take this one, and nothing of it
-	// but attributes ranks higher.
-	Stamp roster.Order
-	// FloorDims are the dimensions that a replacing load's floor covers.
-	FloorDims []string
 }

@@ -58,12 +58,14 @@ func (s Source) Plus(more Source) Source {
 // Notice tells an exporter that a load has landed. It only saves time: the
 // journal has all that is needed.
 type Notice struct {
-	Arrived time.Time // of its first event
-	Rows    uint64
+	Load    LoadID    `json:"-"`
+	Arrived time.Time `json:"-"` // of its first event
+	Rows    uint64    `json:"rows,omitempty"`
 	// Paused and Deleted are the items for the fast lane.
-	Paused, Deleted []uint64
+	Paused  []uint64 `json:"paused,omitempty"`
+	Deleted []uint64 `json:"deleted,omitempty"`
 	// OnlyUrgent means that the load holds nothing else.
-	OnlyUrgent bool
+	OnlyUrgent bool `json:"-"`
 	// Hurry asks that the load wait for no window and no item's rate.
-	Hurry bool
+	Hurry bool `json:"hurry,omitempty"`
 }

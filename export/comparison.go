@@ -28,11 +28,10 @@ type comparison struct {
 	store     detail.Store
 	shelf     *release.Shelf
 	options   Options
-	base      *release.Manifest // nil if there is none
+	base      *release.Manifest // if nil, the outcome is a snapshot and not a change
 	selection detail.Selection
 	ranges    []detail.Items // the items to compare, ascending
 	holder    *holder        // if set, picks items to pass over
-	snapshot  bool           // also produce the whole content
 
 	schema  roster.Schema // of all that was read, once compareNames has returned
 	tasks   []bigitem.Task
@@ -46,11 +45,21 @@ func (c *comparison) run(ctx context.Context, out sink) error {
 			return err
 		}
 	}
-	var done, total uint64
-	for _, task := range c.tasks {
-		total += task.Rows
+	if err := c.compareMembers(ctx, out); err != nil {
+		return err
 	}
-	err := pipeline.Job[worker, outcome]{
+	published := c.shelf.Texts(ctx, c.baseOrEmpty().Attrs.Files)
+	for _, items := range c.ranges {
+		if err := c.compareAttrs(ctx, items, published, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *comparison) compareMembers(ctx context.Context, out sink) error {
+	done, total := uint64(0), bigitem.Rows(c.tasks)
+	return pipeline.Job[worker, outcome]{
 		Tasks: len(c.tasks), Workers: c.options.Workers,
 		Work: func(ctx context.Context, task int, w *worker, result *outcome) error {
 			return w.run(ctx, c, c.tasks[task].Span, result)
@@ -58,21 +67,12 @@ func (c *comparison) run(ctx context.Context, out sink) error {
 		Take: func(task int, result *outcome) error {
 			done += c.tasks[task].Rows
 			c.options.Progress(done, total)
-			if c.snapshot {
-				if err := out.WriteSnapshot(result.content.List); err != nil {
-					return err
-				}
+			if c.base == nil {
+				return out.WriteSnapshot(result.content.List)
 			}
 			return out.WriteChange(result.changes.List)
 		},
 	}.Run(ctx)
-	published := c.shelf.Texts(ctx, c.baseOrEmpty().Attrs.Files)
-	for _, items := range c.ranges {
-		if err == nil {
-			err = c.compareAttrs(ctx, items, published, out)
-		}
-	}
-	return err
 }
 
 // isEmptied reports whether the store holds no member of a set that the plan
@@ -85,9 +85,11 @@ func (c *comparison) isEmptied(ctx context.Context, item uint64, dim string) (bo
 		all.All = true
 		i := sort.Search(len(c.tasks), func(i int) bool { return set.From.Less(c.tasks[i].Span.To) })
 		for ; empty && i < len(c.tasks) && c.tasks[i].Span.From.Less(set.To); i++ {
-			err := c.store.Aggregate(ctx, all, set.Intersect(c.tasks[i].Span), func(*detail.Group) error {
-				empty = false
-				return nil
+			err := detail.Splitting(set.Intersect(c.tasks[i].Span), func(span roster.Span) error {
+				return c.store.Aggregate(ctx, all, span, func(*detail.Group) error {
+					empty = false
+					return nil
+				})
 			})
 			if err != nil {
 				return false, err
@@ -131,14 +133,14 @@ func (c *comparison) compareAttrs(ctx context.Context, items detail.Items, publi
 
 // compareNames runs last, and looks at the store afresh: the members may have
 // come from loads that landed since the export began.
-func (c *comparison) compareNames(ctx context.Context, out sink) error {
+func (c *comparison) compareNames(ctx context.Context, ids detail.Items, out sink) error {
 	loads, loadsErr := c.store.Pending(ctx)
 	state, err := c.store.State(ctx)
 	if err = cmp.Or(loadsErr, err); err != nil {
 		return err
 	}
 	c.schema = state.Schema
-	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads), Since: c.selection.Since}
+	selection := detail.Selection{All: c.selection.All, Loads: loadIDs(loads), Since: c.selection.Since, After: c.selection.After}
 	// Meanwhile the main lane may have held items of earlier loads.
 	for _, since := range state.Held {
 		selection.Since = min(selection.Since, since)
@@ -146,7 +148,7 @@ func (c *comparison) compareNames(ctx context.Context, out sink) error {
 	for _, dim := range c.schema.NameSpaces() {
 		published := c.shelf.Texts(ctx, c.baseOrEmpty().Names[dim].Files)
 		put := func(id uint64, text []byte) error { return out.PutName(dim, id, text) }
-		err := c.store.Names(ctx, selection, dim, detail.AllItems(), func(id uint64, text []byte) error {
+		err := c.store.Names(ctx, selection, dim, ids, func(id uint64, text []byte) error {
 			return putIfChanged(published, id, text, put)
 		})
 		if err != nil {

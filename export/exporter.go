@@ -31,10 +31,14 @@ type Options struct {
 	Limits  bigitem.Limits // default: bigitem.DefaultLimits
 	Release release.Options
 	// Force allows publishing over files that came from another store.
-	Force    bool
-	Progress func(done, total uint64) // in rows, by the pre-counts
-	Now      func() time.Time
-	Log      *slog.Logger
+	Force bool
+	// Lease is the right to export from a shared store.
+	Lease detail.Lease
+	// PieceRows is about how much of a rebuild is lost when its worker dies. Default 64 M.
+	PieceRows uint64
+	Progress  func(done, total uint64) // in rows, by the pre-counts
+	Now       func() time.Time
+	Log       *slog.Logger
 }
 
 // Exporter publishes one dataset. It is safe for concurrent use.
@@ -45,10 +49,12 @@ type Exporter struct {
 
 	// Locks are taken in this order. The fast lane's is also held to begin and to
 	// commit any export, and guards what follows it.
+	finishing        sync.Mutex // held to commit or delete a plan; guards settled
 	main, slow, fast lane
 	passes           map[*pass]bool
 	compacting       bool // in the background, and so not at commits
 
+	settled    map[string]time.Time               // committed plans, and when they are to be deleted
 	compaction atomic.Pointer[release.Compaction] // awaits the next commit
 	holds      holds
 	newest     atomic.Pointer[release.Manifest]
@@ -72,11 +78,12 @@ type Result struct {
 
 // The causes of versions.
 const (
-	causeLoad    = "load"
-	causeStream  = "stream"
-	causeHeld    = "held"
-	causeUrgent  = "urgent"
-	causeRebuild = "rebuild"
+	causeLoad     = "load"
+	causeStream   = "stream"
+	causeHeld     = "held"
+	causeUrgent   = "urgent"
+	causeRebuild  = "rebuild"
+	causeTakeover = "takeover"
 )
 
 // New returns an exporter from store to out.
@@ -84,6 +91,7 @@ func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
 	options.Release.Workers = cmp.Or(options.Release.Workers, options.Workers)
 	options.Limits = cmp.Or(options.Limits, bigitem.DefaultLimits())
+	options.PieceRows = cmp.Or(options.PieceRows, 64<<20)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	if options.Now == nil {
 		options.Now = time.Now
@@ -91,7 +99,7 @@ func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 	if options.Progress == nil {
 		options.Progress = func(uint64, uint64) {}
 	}
-	e := &Exporter{store: store, out: out, options: options, passes: map[*pass]bool{}}
+	e := &Exporter{store: store, out: out, options: options, passes: map[*pass]bool{}, settled: map[string]time.Time{}}
 	for _, l := range e.lanes() {
 		l.shelf = release.NewShelf(out, release.CheckParts)
 	}
@@ -119,24 +127,35 @@ func (e *Exporter) AwaitVersion(ctx context.Context, after uint64) (*release.Man
 
 // Export publishes all that has landed and is not published yet.
 func (e *Exporter) Export(ctx context.Context) (Result, error) {
-	return e.exportMain(ctx, plan{cause: causeLoad, exclusive: true})
+	return e.exportMain(ctx, intent{cause: causeLoad, exclusive: true})
 }
 
 // ExportPaced is Export, but holds some items back for ExportHeld.
 func (e *Exporter) ExportPaced(ctx context.Context, pace Pace) (Result, error) {
-	return e.exportMain(ctx, plan{cause: causeStream, pace: pace})
+	return e.exportMain(ctx, intent{cause: causeStream, pace: pace})
 }
 
-// Rebuild publishes a fresh snapshot of the whole store.
-func (e *Exporter) Rebuild(ctx context.Context) (Result, error) {
-	return e.exportMain(ctx, plan{cause: causeRebuild, exclusive: true})
+// TakeOver comes before any other export under a lease. If the last holder may
+// still be at work, it publishes a version, so that the number which that one is
+// writing is taken.
+func (e *Exporter) TakeOver(ctx context.Context) error {
+	if !e.options.Lease.Seized() {
+		return nil
+	}
+	for {
+		if _, err := e.exportMain(ctx, intent{cause: causeTakeover, exclusive: true}); err == nil {
+			return e.options.Lease.Fenced(ctx)
+		} else if !errors.Is(err, release.ErrConflict) {
+			return err
+		}
+	}
 }
 
 // ExportHeld publishes the held items that are due.
 func (e *Exporter) ExportHeld(ctx context.Context) (Result, error) {
 	e.slow.Lock()
 	defer e.slow.Unlock()
-	return e.export(ctx, &e.slow, plan{cause: causeHeld})
+	return e.export(ctx, &e.slow, intent{cause: causeHeld})
 }
 
 // Ready reports what would stop any export, so that a load can fail before it lands.
@@ -148,7 +167,7 @@ func (e *Exporter) Ready(ctx context.Context) error {
 	return err
 }
 
-func (e *Exporter) exportMain(ctx context.Context, p plan) (Result, error) {
+func (e *Exporter) exportMain(ctx context.Context, p intent) (Result, error) {
 	e.main.Lock()
 	defer e.main.Unlock()
 	if !p.exclusive {

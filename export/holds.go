@@ -66,16 +66,18 @@ type holds struct {
 	items map[uint64]*hold
 }
 
-// restore takes over an earlier process's holds, which are all due.
+// restore takes over an earlier process's holds, which are all due. In a shared
+// store, that process may record its last ones late.
 func (hs *holds) restore(marks map[uint64]detail.LoadID) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if hs.items != nil {
-		return
+	if hs.items == nil {
+		hs.items = map[uint64]*hold{}
 	}
-	hs.items = map[uint64]*hold{}
 	for item, since := range marks {
-		hs.items[item] = &hold{since: since, due: time.Unix(0, 0)}
+		if had := hs.items[item]; had == nil || since < min(had.since, cmp.Or(had.later, had).since) {
+			hs.items[item] = had.join(&hold{since: since, due: time.Unix(0, 0)})
+		}
 	}
 }
 

@@ -12,17 +12,18 @@ import (
 	"github.com/roster/roster/release"
 )
 
-// plan says what an export is to do.
-type plan struct {
+// intent says what an export is to do.
+type intent struct {
 	cause     string
 	pace      Pace
-	exclusive bool  // it has the slow lane too, and so takes the held items
-	damage    error // if set, why the newest version is not to be built on
+	exclusive bool   // it has the slow lane too, and so takes the held items
+	damage    error  // if set, why the newest version is not to be built on
+	plan      string // the id of the rebuild that it commits, if any
 }
 
 // pass is one export, from its beginning to its commit.
 type pass struct {
-	plan
+	intent
 	lane  *lane
 	base  base
 	loads []detail.Load
@@ -34,18 +35,18 @@ type pass struct {
 	emptied, attributed []uint64 // by the fast lane, and not yet dropped from the draft
 }
 
-func (e *Exporter) export(ctx context.Context, l *lane, plan plan) (result Result, err error) {
+func (e *Exporter) export(ctx context.Context, l *lane, intent intent) (result Result, err error) {
 	e.fast.Lock()
-	p, err := e.begin(ctx, l, plan)
+	p, err := e.begin(ctx, l, intent)
 	e.fast.Unlock()
 	if err != nil {
 		return Result{}, err
 	}
-	if err = e.checkBase(ctx, p); err == nil {
+	if err = p.checkBase(ctx); err == nil {
 		err = p.work.run(ctx, draftSink{p.draft})
 	}
 	if err == nil {
-		err = p.work.compareNames(ctx, draftSink{p.draft})
+		err = p.work.compareNames(ctx, detail.AllItems(), draftSink{p.draft})
 	}
 	if err == nil {
 		err = p.draft.Finish()
@@ -71,8 +72,8 @@ func sortedSet(ids []uint64) []uint64 { return slices.Compact(slices.Sorted(slic
 
 // begin fixes what a pass reads and builds on. Any load that the fast lane has
 // acted on by then is among those that it sees.
-func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err error) {
-	p = &pass{plan: plan, lane: l}
+func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, err error) {
+	p = &pass{intent: intent, lane: l}
 	if l != &e.fast {
 		if p.loads, err = e.store.Pending(ctx); err != nil {
 			return nil, err
@@ -86,11 +87,17 @@ func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err 
 	if p.base, err = e.findBase(ctx, state); err != nil {
 		return nil, err
 	}
+	// Asked after the base is read: a successor's first version then finds it free, or takes it first.
+	if lease := e.options.Lease; lease != nil {
+		if err = lease.Check(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if p.damage != nil && p.base.manifest != nil {
 		p.base.manifest, p.base.damage = nil, p.damage
 	}
 	sweeping := l == &e.main && slices.ContainsFunc(p.loads, isSweeping)
-	everything := !p.base.sound() || sweeping || p.cause == causeRebuild
+	everything := !p.base.sound() || sweeping
 	for other := range e.passes {
 		everything = everything || !other.base.sound()
 	}
@@ -99,11 +106,11 @@ func (e *Exporter) begin(ctx context.Context, l *lane, plan plan) (p *pass, err 
 	}
 
 	head := release.Manifest{
-		Version: p.base.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: p.cause,
+		Version: p.base.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: p.cause, Plan: p.plan,
 		Reset: p.base.manifest == nil && p.base.newest > 0,
 	}
 	c := e.comparison(l.shelf, p.base.manifest)
-	c.schema, c.snapshot = state.Schema, p.base.manifest == nil || p.cause == causeRebuild
+	c.schema = state.Schema
 	c.selection = detail.Selection{All: everything, Loads: loadIDs(p.loads)}
 	if c.selection.At, err = e.store.Now(ctx); err != nil {
 		return nil, err
@@ -152,17 +159,11 @@ func describeLoads(loads []detail.Load) (entries []release.Load) {
 
 // checkBase finds damage before a new version inherits it. Hashing every file
 // would cost a small change too much, so only a rebuild does.
-func (e *Exporter) checkBase(ctx context.Context, p *pass) error {
-	switch m := p.base.manifest; {
-	case m == nil:
+func (p *pass) checkBase(ctx context.Context) error {
+	if p.base.manifest == nil {
 		return nil
-	case p.cause == causeRebuild:
-		whole := release.NewShelf(e.out, release.CheckWhole)
-		defer whole.Close()
-		return errors.Join(whole.CheckFiles(ctx, m.Content())...)
-	default:
-		return p.lane.shelf.Present(ctx, m.Content())
 	}
+	return p.lane.shelf.Present(ctx, p.base.manifest.Content())
 }
 
 // end commits a pass unless it has failed, and records the outcome in the store.
@@ -215,7 +216,7 @@ func (e *Exporter) explain(ctx context.Context, p *pass, err error) error {
 }
 
 func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
-	if p.draft.Empty() && p.cause != causeRebuild && (p.base.sound() || p.base.newest == 0) {
+	if p.draft.Empty() && p.cause != causeRebuild && p.cause != causeTakeover && (p.base.sound() || p.base.newest == 0) {
 		head := cmp.Or(p.head, p.base.manifest)
 		if head == nil {
 			return Result{}, nil

@@ -3,77 +3,278 @@ package export
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/bigitem"
-	"github.com/roster/roster/delta"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
-// plan adds tasks that tile items, but for those that the holder passes over.
-func (c *comparison) plan(ctx context.Context, items detail.Items) error {
-	planner := bigitem.NewPlanner(c.options.Limits)
-	passed, err := c.count(ctx, items, planner)
-	if err != nil {
-		return err
-	}
-	// The store's counts say nothing of members that only the files hold.
-	var files []release.File
-	if c.selection.All && c.base != nil {
-		files = slices.Concat(c.base.Snapshot, c.base.Deltas)
-	}
-	for _, task := range planner.Tasks() {
-		for _, span := range without(task.Span.Intersect(items.Span()), passed) {
-			for _, task.Span = range release.SplitAtFiles(span, files) {
-				c.tasks = append(c.tasks, task)
-				task.Rows = 0
-			}
-		}
-	}
-	return nil
+const (
+	planFormat = 1
+	plansDir   = "plans"
+	// planLife is how long a plan may be worked on; its bookmark holds no longer.
+	planLife = 24 * time.Hour
+	// idleLife is how long workers with no name for their run take a plan for theirs.
+	idleLife = time.Hour
+)
+
+// Plan divides a rebuild. It lies among the published files, where every worker finds it.
+type Plan struct {
+	Format  int             `json:"format"`
+	ID      string          `json:"id"`
+	Store   string          `json:"store"`
+	Created time.Time       `json:"created"`
+	Workers int             `json:"workers"`
+	Mark    detail.Bookmark `json:"bookmark"` // from before anything was read
+	// Pieces tile all keys, all items and all names' ids, in order.
+	Pieces []Piece `json:"pieces"`
+
+	path  string
+	tried bool // this process has come as far as committing it
 }
 
-// count gives the planner the pre-counts, and returns the items passed over.
-func (c *comparison) count(ctx context.Context, items detail.Items, planner *bigitem.Planner) (passed []uint64, err error) {
-	if c.holder == nil {
-		return nil, c.store.Counts(ctx, c.selection, items, planner.Add)
-	}
-	var starts []roster.Key // of one item
-	var counts []uint64
-	var total uint64
-	decide := func() {
-		if len(starts) == 0 {
-			return
-		}
-		passes, holdErr := c.holder.passesOver(starts[0].Item, total)
-		if err = cmp.Or(err, holdErr); passes {
-			passed, starts = append(passed, starts[0].Item), starts[:0]
-		}
-		for i, start := range starts {
-			planner.Add(start, counts[i])
-		}
-		starts, counts, total = starts[:0], counts[:0], 0
-	}
-	countErr := c.store.Counts(ctx, c.selection, items, func(start roster.Key, rows uint64) {
-		if len(starts) > 0 && start.Item != starts[0].Item {
-			decide()
-		}
-		starts, counts, total = append(starts, start), append(counts, rows), total+rows
-	})
-	decide()
-	return passed, cmp.Or(countErr, err)
+// Piece is what a worker saves at a time.
+type Piece struct {
+	Worker int            `json:"worker"`
+	Tasks  []bigitem.Task `json:"tasks"`
+	Attrs  detail.Items   `json:"attrs,omitzero"`
+	Names  detail.Items   `json:"names,omitzero"`
 }
 
-// without returns what is left of span once the ascending items are cut out.
-func without(span roster.Span, items []uint64) (left []roster.Span) {
-	for _, item := range items[delta.Below(items, span.From.Item):] {
-		gap := roster.ItemSpan(item)
-		if !gap.From.Less(span.To) {
+// Rows returns a worker's share of the pre-counts.
+func (p *Plan) Rows(worker int) (rows uint64) {
+	for _, piece := range p.Pieces {
+		if piece.Worker == worker {
+			rows += bigitem.Rows(piece.Tasks)
+		}
+	}
+	return rows
+}
+
+func (p *Plan) piecePath(i int) string {
+	return fmt.Sprintf("%s/piece-%d.json", release.PlanDir(p.ID), i)
+}
+
+func (e *Exporter) newPlan(ctx context.Context, store string, workers int) (*Plan, error) {
+	p := &Plan{Format: planFormat, ID: strings.ToLower(rand.Text()[:12]), Store: store, Created: e.options.Now().UTC(), Workers: workers}
+	var err error
+	if p.Mark, err = e.store.Bookmark(ctx); err != nil {
+		return nil, err
+	}
+	count := func(limits bigitem.Limits) ([]bigitem.Task, error) {
+		planner := bigitem.NewPlanner(limits)
+		err := e.store.Counts(ctx, detail.Selection{All: true}, detail.AllItems(), planner.Add)
+		return planner.Tasks(), err
+	}
+	tasks, err := count(e.options.Limits)
+	if finer := e.options.Limits.ForShares(bigitem.Rows(tasks), workers); err == nil && workers > 1 && finer != e.options.Limits {
+		tasks, err = count(finer)
+	}
+	var attrs, names detail.Items
+	for worker, share := range bigitem.Shares(tasks, workers) {
+		for _, tasks := range bigitem.Shares(share, int(bigitem.Rows(share)/e.options.PieceRows)+1) {
+			p.Pieces = append(p.Pieces, Piece{Worker: worker, Tasks: tasks})
+		}
+		attrs.From, names.From, names.To = attrs.To, names.To, names.To+roster.MaxID/uint64(workers)
+		if len(share) > 0 {
+			attrs.To = min(share[len(share)-1].Span.To.Item, detail.AllItems().To)
+		}
+		if worker == workers-1 {
+			names.To = detail.AllItems().To
+		}
+		last := &p.Pieces[len(p.Pieces)-1]
+		last.Attrs, last.Names = attrs, names
+	}
+	return p, err
+}
+
+// A run's plans are numbered, so that of racing workers one makes the next.
+func planPath(run string, number int) string {
+	return fmt.Sprintf("%s/%s.%06d.json", plansDir, run, number)
+}
+
+func parsePlanName(name string) (run string, number int, ok bool) {
+	base := strings.TrimSuffix(name, ".json")
+	_, err := fmt.Sscanf(path.Ext(base), ".%d", &number)
+	run = strings.TrimSuffix(base, path.Ext(base))
+	return run, number, err == nil && planPath(run, number) == path.Join(plansDir, name)
+}
+
+func (e *Exporter) readJSON(ctx context.Context, name string, into any) error {
+	data, err := objstore.ReadAll(ctx, e.out, name)
+	if err == nil && json.Unmarshal(data, into) != nil {
+		return roster.Corruptf("%s/%s is damaged", e.out, name)
+	}
+	return err
+}
+
+func (e *Exporter) readPlan(ctx context.Context, name string) (*Plan, error) {
+	p := &Plan{path: name}
+	err := e.readJSON(ctx, name, p)
+	switch {
+	case p.Format > planFormat:
+		return nil, fmt.Errorf("%s/%s was %w", e.out, name, roster.ErrNewerFormat)
+	case err == nil && (len(p.Pieces) == 0 || !runName.MatchString(p.ID)):
+		err = roster.Corruptf("%s/%s is damaged", e.out, name)
+	}
+	return p, err
+}
+
+func marshal(value any) []byte {
+	data, _ := json.Marshal(value) // only strings, integers and times
+	return data
+}
+
+// joinPlan returns the run's plan, and makes one if it has none to go on with.
+func (e *Exporter) joinPlan(ctx context.Context, run string, share Share) (*Plan, error) {
+	state, err := e.store.State(ctx)
+	for err == nil {
+		var p *Plan
+		var number int
+		if p, number, err = e.latestPlan(ctx, run); err != nil {
 			break
 		}
-		left, span.From = append(left, roster.Span{From: span.From, To: gap.From}), gap.To
+		if p != nil && p.Store == state.ID && e.options.Now().Sub(p.Created) < planLife {
+			if p.Workers != share.Workers {
+				return nil, roster.Inputf("run %s was planned for %d workers, not %d", share.Run, p.Workers, share.Workers)
+			}
+			if over, err := e.isOver(ctx, p); err != nil || !over || share.Run != "" {
+				return p, err
+			}
+		}
+		if p, err = e.newPlan(ctx, state.ID, share.Workers); err != nil {
+			break
+		}
+		p.path = planPath(run, number+1)
+		if err = e.out.PutIfAbsent(ctx, p.path, marshal(p)); !errors.Is(err, fs.ErrExist) {
+			return p, err
+		}
+		err = nil
 	}
-	return slices.DeleteFunc(append(left, span), roster.Span.Empty)
+	return nil, err
+}
+
+// latestPlan has no plan if the run's latest is unreadable.
+func (e *Exporter) latestPlan(ctx context.Context, run string) (p *Plan, latest int, err error) {
+	names, err := e.out.List(ctx, plansDir)
+	for _, name := range names {
+		if its, number, ok := parsePlanName(name); ok && its == run {
+			latest = max(latest, number)
+		}
+	}
+	if err != nil || latest == 0 {
+		return nil, 0, err
+	}
+	if p, err = e.readPlan(ctx, planPath(run, latest)); errors.Is(err, roster.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
+		return nil, latest, nil
+	}
+	return p, latest, err
+}
+
+// isOver reports whether a plan is committed, or has been left idle.
+func (e *Exporter) isOver(ctx context.Context, p *Plan) (bool, error) {
+	if m, err := e.Committed(ctx, p); err != nil || m != nil {
+		return true, err
+	}
+	last := p.Created
+	for i := 0; i < len(p.Pieces) && e.options.Now().Sub(last) > idleLife; i++ {
+		var piece release.Manifest
+		if e.readJSON(ctx, p.piecePath(i), &piece) == nil && piece.Created.After(last) {
+			last = piece.Created
+		}
+	}
+	return e.options.Now().Sub(last) > idleLife, nil
+}
+
+// errPlanGone means that a plan was given up while a worker was on it.
+var errPlanGone = errors.New("the rebuild's plan has expired, or a later one has taken its place; run all its workers again")
+
+// tryPath is written before a plan is committed as a version. It is all that leads
+// from a plan to its version after a crash.
+func (p *Plan) tryPath(version uint64) string {
+	return fmt.Sprintf("%s/try-%d", release.PlanDir(p.ID), version)
+}
+
+// Committed returns the version that a plan has led to, or nil. If that version's
+// manifest may have been lost, the result has only its number.
+func (e *Exporter) Committed(ctx context.Context, p *Plan) (*release.Manifest, error) {
+	names, err := e.out.List(ctx, release.PlanDir(p.ID))
+	for _, name := range names {
+		var version uint64
+		if _, notTry := fmt.Sscanf(name, "try-%d", &version); notTry != nil || version == 0 {
+			continue
+		}
+		newest, newestErr := release.Newest(ctx, e.out)
+		m, err := release.ReadManifest(ctx, e.out, version)
+		switch lost := errors.Is(err, release.ErrNoVersion) || errors.Is(err, roster.ErrCorrupt); {
+		case newestErr != nil, err != nil && !lost:
+			return nil, cmp.Or(newestErr, err)
+		case lost && newest >= version:
+			return &release.Manifest{Version: version}, nil
+		case !lost && m.Plan == p.ID:
+			return m, nil
+		}
+	}
+	if err == nil {
+		if _, err = e.out.Size(ctx, p.path); errors.Is(err, fs.ErrNotExist) {
+			err = errPlanGone
+		}
+	}
+	return nil, err
+}
+
+// Missing lists the workers whose shares are not all saved.
+func (e *Exporter) Missing(ctx context.Context, p *Plan) (workers []int, err error) {
+	names, err := e.out.List(ctx, release.PlanDir(p.ID))
+	for i, piece := range p.Pieces {
+		if _, saved := slices.BinarySearch(names, path.Base(p.piecePath(i))); !saved {
+			workers = append(workers, piece.Worker)
+		}
+	}
+	return slices.Compact(workers), err
+}
+
+// sweep deletes a plan's files, but for those of the version that it led to. What
+// it cannot delete is only litter.
+func (e *Exporter) sweep(ctx context.Context, p *Plan, committed *release.Manifest) {
+	kept := map[string]bool{}
+	if committed != nil {
+		if committed.Plan == "" { // nobody knows which files later versions have
+			return
+		}
+		kept[p.tryPath(committed.Version)] = true
+		for _, f := range committed.Files() {
+			kept[f.Path] = true
+		}
+	}
+	names, _ := e.out.List(ctx, release.PlanDir(p.ID))
+	for _, name := range names {
+		if name = path.Join(release.PlanDir(p.ID), name); !kept[name] {
+			_ = e.out.Remove(ctx, name)
+		}
+	}
+	if committed == nil {
+		_ = e.out.Remove(ctx, release.PlanDir(p.ID))
+	}
+}
+
+// Discard deletes a plan, and the files of it that no version has. Nobody may be finishing it.
+func (e *Exporter) Discard(ctx context.Context, p *Plan) {
+	ctx = context.WithoutCancel(ctx)
+	// A commit that seemed to fail may yet arrive, so such a plan is left to expire.
+	if m, err := e.Committed(ctx, p); err == nil && (m != nil || !p.tried) {
+		e.sweep(ctx, p, m)
+		_ = e.out.Remove(ctx, p.path)
+	}
 }

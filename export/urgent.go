@@ -18,7 +18,7 @@ import (
 func (e *Exporter) ExportUrgent(ctx context.Context, paused, deleted []uint64) (result Result, settled bool, err error) {
 	e.fast.Lock()
 	defer e.fast.Unlock()
-	p, err := e.begin(ctx, &e.fast, plan{cause: causeUrgent})
+	p, err := e.begin(ctx, &e.fast, intent{cause: causeUrgent})
 	if err != nil {
 		return Result{}, false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/roster/roster"
@@ -27,6 +28,7 @@ type Differences struct {
 // differ, and are left out.
 func (e *Exporter) Compare(ctx context.Context) (Differences, error) {
 	e.fast.Lock()
+	mark, markErr := e.store.Bookmark(ctx)
 	loads, loadsErr := e.store.Pending(ctx)
 	at, err := e.store.Now(ctx)
 	// A floor over all items shows at once, even if it landed after that listing.
@@ -41,62 +43,69 @@ func (e *Exporter) Compare(ctx context.Context) (Differences, error) {
 	if errors.Is(manifestErr, release.ErrNoVersion) {
 		m, manifestErr = &release.Manifest{}, nil
 	}
-	if err = cmp.Or(loadsErr, laterErr, stateErr, manifestErr); err != nil || slices.ContainsFunc(later, isSweeping) {
+	if err = cmp.Or(markErr, loadsErr, laterErr, stateErr, manifestErr); err != nil || slices.ContainsFunc(later, isSweeping) {
 		return Differences{}, err
-	}
-	found, pending := &differenceSink{excused: map[uint64]bool{}}, detail.Selection{Loads: loadIDs(loads), At: at}
-	for item := range state.Held {
-		found.excused[item] = true
 	}
 	shelf := release.NewShelf(e.out, release.CheckParts)
 	defer shelf.Close()
-	c := e.comparison(shelf, m)
-	c.selection = detail.Selection{All: true, Loads: pending.Loads, At: at}
+	c, found := e.comparison(shelf, m), &differenceSink{}
+	c.selection = detail.Selection{All: true, Loads: loadIDs(loads), At: at}
+	if err = c.run(ctx, found); err == nil {
+		err = c.compareNames(ctx, detail.AllItems(), found)
+	}
+	if err != nil || len(found.sets) == 0 {
+		return Differences{}, err
+	}
+	inFlight := detail.Selection{Loads: c.selection.Loads, At: at}
+	if _, isShared := e.store.(detail.Shared); isShared { // it keeps no moment, so later loads have shown too
+		now, err := e.store.Bookmark(ctx)
+		if err != nil || !maps.Equal(now.Floors, mark.Floors) {
+			return Differences{}, err
+		}
+		mark.Seen, inFlight = nil, detail.Selection{After: &mark}
+	}
+	excused := map[uint64]bool{}
+	for item := range state.Held {
+		excused[item] = true
+	}
 	err = errors.Join(
-		e.store.Counts(ctx, pending, detail.AllItems(), func(start roster.Key, _ uint64) { found.excused[start.Item] = true }),
-		e.store.Attrs(ctx, pending, detail.AllItems(), func(item uint64, _ []byte) error {
-			found.excused[item] = true
+		e.store.Counts(ctx, inFlight, detail.AllItems(), func(start roster.Key, _ uint64) { excused[start.Item] = true }),
+		e.store.Attrs(ctx, inFlight, detail.AllItems(), func(item uint64, _ []byte) error {
+			excused[item] = true
 			return nil
 		}),
 	)
-	if err == nil {
-		err = c.run(ctx, found)
-	}
-	if err == nil {
-		err = c.compareNames(ctx, found)
-	}
-	return found.Differences, err
+	return describe(slices.DeleteFunc(found.sets, func(set roster.Key) bool { return excused[set.Item] })), err
 }
 
-type differenceSink struct {
-	Differences
-	excused map[uint64]bool
-	lastSet roster.Key
+func describe(sets []roster.Key) Differences {
+	d := Differences{Count: len(sets)}
+	for _, set := range sets[:min(len(sets), maxExamples)] {
+		if set.Dim == "" {
+			d.Examples = append(d.Examples, fmt.Sprintf("item %d has other attributes", set.Item))
+		} else {
+			d.Examples = append(d.Examples, fmt.Sprintf("item %d has other members in dimension %q", set.Item, set.Dim))
+		}
+	}
+	return d
 }
 
-func (d *differenceSink) note(item uint64, format string, args ...any) {
-	if d.excused[item] {
-		return
-	}
-	if d.Count++; d.Count <= maxExamples {
-		d.Examples = append(d.Examples, fmt.Sprintf(format, args...))
-	}
-}
+// differenceSink notes the sets that differ. With no dimension, the attributes do.
+type differenceSink struct{ sets []roster.Key }
 
 func (*differenceSink) WriteSnapshot([]delta.Row) error { return nil }
 
 func (d *differenceSink) WriteChange(rows []delta.Row) error {
 	for _, r := range rows {
-		if set := (roster.Key{Item: r.Item, Dim: r.Dim}); set != d.lastSet {
-			d.lastSet = set
-			d.note(r.Item, "item %d has other members in dimension %q", r.Item, r.Dim)
+		if set := (roster.Key{Item: r.Item, Dim: r.Dim}); len(d.sets) == 0 || set != d.sets[len(d.sets)-1] {
+			d.sets = append(d.sets, set)
 		}
 	}
 	return nil
 }
 
 func (d *differenceSink) PutAttrs(item uint64, _ []byte) error {
-	d.note(item, "item %d has other attributes", item)
+	d.sets = append(d.sets, roster.Key{Item: item})
 	return nil
 }
 

@@ -30,17 +30,20 @@ func (w *worker) run(ctx context.Context, c *comparison, span roster.Span, out *
 	if w.published == nil && c.base != nil {
 		w.published = c.shelf.Content(ctx, c.base)
 	}
-	w.comparison, w.ctx, w.span, w.out = c, ctx, span, out
+	w.comparison, w.ctx, w.out = c, ctx, out
 	for _, rows := range []*delta.Rows{&out.content, &out.changes} {
 		rows.Reset()
 		rows.RowMembers = c.options.Release.RowMembers
 	}
+	return detail.Splitting(span, w.compare)
+}
+
+func (w *worker) compare(span roster.Span) error {
+	w.span = span
 	next := span.From
-	err := c.store.Aggregate(ctx, c.selection, span, func(g *detail.Group) error {
-		if c.snapshot {
-			out.content.Append(&delta.Change{Item: g.Item, Dim: g.Dim, Added: g.Live})
-		}
-		if c.base == nil {
+	err := w.store.Aggregate(w.ctx, w.selection, span, func(g *detail.Group) error {
+		if w.base == nil {
+			w.out.content.Append(&delta.Change{Item: g.Item, Dim: g.Dim, Added: g.Live})
 			return nil
 		}
 		set := roster.SetSpan(g.Item, g.Dim)
@@ -52,7 +55,7 @@ func (w *worker) run(ctx context.Context, c *comparison, span roster.Span, out *
 		}
 		return w.diffTouched(g)
 	})
-	if err != nil || c.base == nil {
+	if err != nil || w.base == nil {
 		return err
 	}
 	return w.removeAbsent(roster.Span{From: next, To: span.To})
@@ -78,10 +81,8 @@ func (w *worker) removeAbsent(gap roster.Span) error {
 func (w *worker) diffWhole(item uint64, dim string, live []uint64) error {
 	set := roster.SetSpan(item, dim)
 	part := set.Intersect(w.span)
-	// A snapshot must hold what the change leads to, so it cannot take the word
-	// of a second query.
 	emptied := part == set && len(live) == 0
-	if part != set && !w.snapshot {
+	if part != set {
 		var err error
 		if emptied, err = w.isEmptied(w.ctx, item, dim); err != nil {
 			return err
@@ -95,23 +96,7 @@ func (w *worker) diffWhole(item uint64, dim string, live []uint64) error {
 		w.out.changes.Append(&delta.Change{Item: item, Dim: dim, Cleared: had.Count > 0})
 		return err
 	}
-	w.start(item, dim)
-	err := w.published.Scan(part, func(before *delta.Change) error {
-		n := delta.Below(live, before.Added[len(before.Added)-1]+1)
-		w.piece.Diff(before.Added, live[:n])
-		if live = live[n:]; len(w.piece.Removed) >= delta.DefaultRowMembers {
-			w.out.changes.Append(&w.piece)
-			w.start(item, dim)
-		}
-		return nil
-	})
-	w.piece.Added = append(w.piece.Added, live...)
-	w.out.changes.Append(&w.piece)
-	return err
-}
-
-func (w *worker) start(item uint64, dim string) {
-	w.piece = delta.Change{Item: item, Dim: dim, Removed: w.piece.Removed[:0], Added: w.piece.Added[:0]}
+	return w.published.Diff(&w.out.changes, &w.piece, part, live)
 }
 
 // diffTouched compares only the members that the selected loads wrote.
@@ -121,7 +106,7 @@ func (w *worker) diffTouched(g *detail.Group) error {
 	if err := w.published.Holds(g.Item, g.Dim, w.probes, w.held); err != nil {
 		return err
 	}
-	w.start(g.Item, g.Dim)
+	w.piece.Start(g.Item, g.Dim)
 	live := g.Live
 	for i, member := range w.probes {
 		if len(live) > 0 && live[0] == member {

@@ -140,7 +140,7 @@ func (b *bodyLanding) stage(ctx context.Context) (err error) {
 	return b.own.add(ctx, &b.parcel)
 }
 
-func (b *bodyLanding) finish(ctx context.Context, now uint64) error {
+func (b *bodyLanding) finish(ctx context.Context, now uint64) (err error) {
 	if b.own == nil {
 		if err := b.admit(); err != nil {
 			return err
@@ -153,12 +153,14 @@ func (b *bodyLanding) finish(ctx context.Context, now uint64) error {
 		}
 		b.parcel.batch.Receipts = []roster.Receipt{{Source: b.parcel.source, Position: now, JSON: receipt}}
 	}
-	switch {
+	switch n := &b.accepted.Notice; {
 	case b.own != nil:
 		_ = b.own.add(ctx, &b.parcel) // finish reports it
-		return b.own.finish(context.WithoutCancel(ctx))
-	case b.accepted.Notice.OnlyUrgent:
-		return b.urgent.land(ctx, b.Lander, &b.parcel, b.accepted.Notice.Arrived)
+		n.Load, err = b.own.stage.ID(), b.own.finish(context.WithoutCancel(ctx))
+	case n.OnlyUrgent:
+		n.Load, err = b.urgent.land(ctx, b.Lander, &b.parcel, n.Arrived)
+	default:
+		n.Load, err = b.ordinary.land(ctx, b.Lander, &b.parcel, n.Arrived)
 	}
-	return b.ordinary.land(ctx, b.Lander, &b.parcel, b.accepted.Notice.Arrived)
+	return err
 }

@@ -122,6 +122,8 @@ func (l *landing) finish(ctx context.Context) error {
 		return err
 	}
 	l.commit.Sources, l.commit.Position = slices.Sorted(maps.Keys(l.commit.Accounts)), l.lander.Clock.reserve(1)
+	l.notice.Load = l.stage.ID()
+	l.commit.Notice = l.notice
 	if _, err := l.stage.Commit(ctx, l.commit); err != nil {
 		return err
 	}

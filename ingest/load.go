@@ -67,7 +67,7 @@ type Summary struct {
 	Notice detail.Notice `json:"-"`
 }
 
-// Load lands a source. After an error nothing has landed.
+// Load lands a source. After an error nothing has landed, unless it matches detail.ErrInDoubt.
 func Load(ctx context.Context, store detail.Store, req Request) (Summary, error) {
 	req.Columns = cmp.Or(req.Columns, &adapter.Columns{})
 	req.Workers = cmp.Or(req.Workers, pipeline.DefaultWorkers())
@@ -112,6 +112,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		}
 		last.Receipts = []roster.Receipt{{Source: req.source(), Position: order.now, JSON: receipt}}
 	}
+	summary.Notice.Load, commit.Notice = stage.ID(), summary.Notice
 	out := stage.Writer(1)
 	if err = cmp.Or(out.Write(ctx, &last), out.Close(ctx)); err == nil {
 		_, err = stage.Commit(ctx, commit)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
 )
 
 // queue lands small parcels. Those that arrive during one commit share the next,
@@ -22,11 +23,12 @@ type queued struct {
 	arrived time.Time
 	done    bool // guarded by turn, like err
 	err     error
+	load    detail.LoadID
 }
 
 // land returns once the parcel is durable. A caller that has left still lands
 // it, since others' parcels may be with it.
-func (q *queue) land(ctx context.Context, l *Lander, p *parcel, arrived time.Time) error {
+func (q *queue) land(ctx context.Context, l *Lander, p *parcel, arrived time.Time) (detail.LoadID, error) {
 	ctx, own := context.WithoutCancel(ctx), &queued{parcel: p, arrived: arrived}
 	q.mu.Lock()
 	q.waiting = append(q.waiting, own)
@@ -35,7 +37,7 @@ func (q *queue) land(ctx context.Context, l *Lander, p *parcel, arrived time.Tim
 	q.turn.Lock()
 	defer q.turn.Unlock()
 	if own.done {
-		return own.err
+		return own.load, own.err
 	}
 	q.mu.Lock()
 	group := q.waiting
@@ -48,7 +50,7 @@ func (q *queue) land(ctx context.Context, l *Lander, p *parcel, arrived time.Tim
 			member.err = l.landTogether(ctx, member)
 		}
 	}
-	return own.err
+	return own.load, own.err
 }
 
 func (l *Lander) landTogether(ctx context.Context, group ...*queued) error {
@@ -58,6 +60,7 @@ func (l *Lander) landTogether(ctx context.Context, group ...*queued) error {
 	}
 	for _, member := range group {
 		_ = landing.add(ctx, member.parcel) // finish reports it
+		member.load = landing.stage.ID()
 	}
 	return landing.finish(ctx)
 }

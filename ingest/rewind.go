@@ -26,20 +26,13 @@ type Rewind struct {
 	Force bool
 }
 
-// Rewind moves a topic's cursors. The topic must not be being read.
-func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
-	state, err := l.store.State(ctx)
-	if err != nil {
-		return err
-	}
+// rewind moves a topic's cursors, and returns its account afterwards. Other
+// processes that read the topic may move them on again at once.
+func (l *Lander) rewind(ctx context.Context, t *Topic, state detail.State, layout kafka.Layout, to Rewind) (detail.Source, error) {
 	had := state.Sources[t.Name]
-	layout, err := t.Kafka.Describe(ctx)
-	if err != nil {
-		return err
-	}
 	targets, err := t.targets(ctx, layout, to)
 	if err != nil {
-		return err
+		return had, err
 	}
 	cursors := map[int32]detail.Cursor{}
 	if had.TopicID != "" && had.TopicID != layout.ID && to.Force {
@@ -49,7 +42,7 @@ func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
 		had = had.Plus(detail.Source{TopicID: layout.ID, Cursors: cursors})
 	}
 	if err := t.checkSame(had, layout); err != nil {
-		return fmt.Errorf("%w; with --force, a topic that was made again is read in place of the old one", err)
+		return had, fmt.Errorf("%w; with --force, a topic that was made again is read in place of the old one", err)
 	}
 	for partition, target := range targets {
 		cursor, known := had.Cursors[partition]
@@ -57,7 +50,7 @@ func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
 			cursor = detail.Cursor{First: target, Reached: target}
 		}
 		if target > cursor.Reached && !to.Force {
-			return roster.Inputf("partition %d: offsets %d to %d have never been read, and would be skipped; pass --force if that is meant",
+			return had, roster.Inputf("partition %d: offsets %d to %d have never been read, and would be skipped; pass --force if that is meant",
 				partition, cursor.Reached, target-1)
 		}
 		cursors[partition] = detail.Cursor{First: min(cursor.First, target), Next: target, Reached: max(cursor.Reached, target), ReachedTime: max(cursor.Time, cursor.ReachedTime)}
@@ -71,7 +64,7 @@ func (l *Lander) Rewind(ctx context.Context, t *Topic, to Rewind) error {
 		target, moved := targets[r.Message.Partition]
 		return moved && r.Message.Offset >= target && had.Cursors[r.Message.Partition].First != lostOffset
 	}
-	return l.settle(ctx, readAgain, func(r *roster.Reject, add func(*parcel) error) error { return add(discarding(r)) }, &parcel{source: t.Name, account: account})
+	return had.Plus(account), l.settle(ctx, readAgain, func(r *roster.Reject, add func(*parcel) error) error { return add(discarding(r)) }, &parcel{source: t.Name, account: account})
 }
 
 func (t *Topic) targets(ctx context.Context, layout kafka.Layout, to Rewind) (map[int32]int64, error) {

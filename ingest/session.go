@@ -40,8 +40,14 @@ type fillingLoad struct {
 	adding sync.WaitGroup
 }
 
-// read lands a share until ctx ends, or until ends if they are given.
-func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, ends map[int32]int64) error {
+// stretch is the part of a topic between an account's cursors and some ends.
+type stretch struct {
+	from detail.Source
+	ends map[int32]int64
+}
+
+// read lands a share until ctx ends, or only a stretch of it.
+func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, only *stretch) error {
 	reading, stopReading := context.WithCancel(ctx)
 	defer stopReading()
 	landing, stopLanding := context.WithCancel(context.WithoutCancel(ctx))
@@ -55,7 +61,7 @@ func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, ends map
 		committed <- err
 	}()
 
-	err := pipeline.Guard(func() error { return s.read(reading, ends) })
+	err := pipeline.Guard(func() error { return s.read(reading, only) })
 	s.mu.Lock()
 	s.ended = true
 	s.mu.Unlock()
@@ -73,7 +79,7 @@ func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, ends map
 	return cmp.Or(commitErr, err)
 }
 
-func (s *session) read(ctx context.Context, ends map[int32]int64) error {
+func (s *session) read(ctx context.Context, only *stretch) error {
 	t := s.topic
 	state, stateErr := s.store.State(ctx)
 	rules, rulesErr := s.rules(ctx)
@@ -81,7 +87,8 @@ func (s *session) read(ctx context.Context, ends map[int32]int64) error {
 	if err = cmp.Or(stateErr, rulesErr, err); err != nil {
 		return err
 	}
-	had := state.Sources[t.Name]
+	only = cmp.Or(only, &stretch{from: state.Sources[t.Name]})
+	had := only.from
 	cursors, fresh, err := t.startingCursors(ctx, had, layout, s.share)
 	if err != nil {
 		return err
@@ -109,7 +116,7 @@ func (s *session) read(ctx context.Context, ends map[int32]int64) error {
 	if len(from) == 0 {
 		t.Report(WholeSource, nil)
 	}
-	reading := kafka.Reading{Layout: layout, From: from, Until: ends, Bytes: t.FetchBytes, Take: s.take, Report: t.Report}
+	reading := kafka.Reading{Layout: layout, From: from, Until: only.ends, Bytes: t.FetchBytes, Take: s.take, Report: t.Report}
 	if !t.Priority {
 		reading.Wait = s.awaitRoom
 	}

@@ -68,9 +68,15 @@ func (l *Lander) Consume(ctx context.Context, t *Topic) {
 	}
 }
 
-// CatchUp lands the topic as far as it now goes, outside its group.
-func (l *Lander) CatchUp(ctx context.Context, t *Topic) error {
+// CatchUp lands the topic as far as it now goes, outside its group. It begins at
+// from, if that is given. This process must not be consuming the topic.
+func (l *Lander) CatchUp(ctx context.Context, t *Topic, from *Rewind) error {
+	state, stateErr := l.store.State(ctx)
 	layout, err := t.Kafka.Describe(ctx)
+	had := state.Sources[t.Name]
+	if err = cmp.Or(stateErr, err); err == nil && from != nil {
+		had, err = l.rewind(ctx, t, state, layout, *from)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,7 +88,7 @@ func (l *Lander) CatchUp(ctx context.Context, t *Topic) error {
 	for partition := range ends {
 		share.Committed[partition] = -1
 	}
-	return cmp.Or(l.read(ctx, t, share, ends), ctx.Err())
+	return cmp.Or(l.read(ctx, t, share, &stretch{had, ends}), ctx.Err())
 }
 
 func (t *Topic) watchEnds(ctx context.Context) {

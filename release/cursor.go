@@ -119,6 +119,23 @@ func (c *Cursor) scanSet(span roster.Span, visit func(*delta.Change) error) erro
 	return c.err
 }
 
+// Diff appends to rows what turns part of one set into live. piece is scratch space.
+func (c *Cursor) Diff(rows *delta.Rows, piece *delta.Change, part roster.Span, live []uint64) error {
+	piece.Start(part.From.Item, part.From.Dim)
+	err := c.Scan(part, func(before *delta.Change) error {
+		n := delta.Below(live, before.Added[len(before.Added)-1]+1)
+		piece.Diff(before.Added, live[:n])
+		if live = live[n:]; len(piece.Removed) >= delta.DefaultRowMembers {
+			rows.Append(piece)
+			piece.Start(part.From.Item, part.From.Dim)
+		}
+		return nil
+	})
+	piece.Added = append(piece.Added, live...)
+	rows.Append(piece)
+	return err
+}
+
 // Holds sets held[i] to whether the set has probes[i]. Probes ascend. Its cost
 // follows the probes and not the set.
 func (c *Cursor) Holds(item uint64, dim string, probes []uint64, held []bool) error {

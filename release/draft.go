@@ -40,7 +40,8 @@ type Draft struct {
 	base     *Manifest // what the change was made against
 	manifest Manifest  // lists only the draft's own files until Commit
 	finished bool
-	growth   Totals // from the base
+	growth   Totals    // from the base
+	target   *Manifest // if set, the content that the change leads to; see Become
 
 	snapshot *snapshotWriter
 	change   *deltaWriter
@@ -86,8 +87,7 @@ func (d *Draft) newTextWriter(kind string) *TextWriter {
 	return &TextWriter{fileWriter[textRow]{draft: d, kind: kind}}
 }
 
-// WriteSnapshot adds content in key order. Once it is called, the version has
-// these rows as its snapshot and inherits no member file.
+// WriteSnapshot adds content in key order, to a draft with no base.
 func (d *Draft) WriteSnapshot(rows []delta.Row) error {
 	if d.snapshot == nil {
 		d.snapshot = d.newSnapshotWriter()
@@ -120,7 +120,11 @@ func (d *Draft) Empty() bool {
 // saveLater names a file, and then hashes and saves it in the background.
 func (d *Draft) saveLater(kind string, f *File, buffer *fileBuffer) error {
 	f.Version = d.manifest.Version
-	f.Path = fmt.Sprintf("%s/%s-%d-%s.parquet", dataDir(f.Version), kind, len(d.created), d.token)
+	dir := dataDir(f.Version)
+	if d.manifest.Plan != "" {
+		dir = PlanDir(d.manifest.Plan)
+	}
+	f.Path = fmt.Sprintf("%s/%s-%d-%s.parquet", dir, kind, len(d.created), d.token)
 	d.created = append(d.created, f.Path)
 	d.saving.Go(func() error {
 		defer fileBuffers.Put(buffer)
@@ -180,7 +184,7 @@ func (d *Draft) Commit(schema roster.Schema, beside Circumstances) (*Manifest, e
 		return nil, err
 	}
 	m, head := &d.manifest, cmp.Or(beside.Head, d.base)
-	if d.snapshot == nil {
+	if d.snapshot == nil && d.target == nil {
 		head = beside.Compaction.adopt(head)
 	}
 	if m.Schema, err = schema.Extend(head.Schema); err != nil {
@@ -246,12 +250,12 @@ func (d *Draft) follow(head *Manifest) error {
 
 	m.Totals, m.Snapshot, m.Change = head.plus(d.growth), own(m.Snapshot), own(m.Change)
 	switch {
+	case d.target != nil:
+		return d.takeTarget(head)
 	case d.snapshot == nil:
 		m.Snapshot, m.Deltas = head.Snapshot, slices.Concat(head.Deltas, m.Change)
-	case m.Base == "":
+	default:
 		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
-	case m.Totals != d.snapshot.totals:
-		return d.shelf.damaged(ManifestPath(head.Version), delta.ErrWrongBase)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/roster/roster/delta"
 )
 
-// Drop takes out of a finished draft the items that a later version has already
+// Drop takes out of a finished change the items that a later version has already
 // settled: it has removed all members of emptied, and set the attributes of
 // attributed. Both ascend. Only files with a row of theirs are written again.
 func (d *Draft) Drop(emptied, attributed []uint64) (err error) {
@@ -21,9 +21,6 @@ func (d *Draft) Drop(emptied, attributed []uint64) (err error) {
 		err = cmp.Or(err, failure)
 		return files
 	}
-	m.Snapshot = keep(dropRows(d, m.Snapshot, emptied, snapshotKind, func(g *group, i int, _, members []byte) snapshotRow {
-		return snapshotRow{int64(g.item[i]), g.dims[g.dim[i]], int64(g.lo[i]), int64(g.hi[i]), int64(g.count[i]), members, int64(g.digest[i])}
-	}))
 	m.Change = keep(dropRows(d, m.Change, emptied, deltaKind, func(g *group, i int, removed, added []byte) deltaRow {
 		return deltaRow{
 			int64(g.item[i]), g.dims[g.dim[i]], g.cleared[i], orNull(&removed), orNull(&added),
@@ -40,7 +37,7 @@ func (d *Draft) Drop(emptied, attributed []uint64) (err error) {
 func (d *Draft) uncount(items []uint64) error {
 	m := &d.manifest
 	before, after := d.shelf.Content(d.ctx, d.base), d.shelf.cursor(d.ctx, d.base.Snapshot, slices.Concat(d.base.Deltas, m.Change))
-	change, snapshot := d.shelf.Change(d.ctx, m), d.shelf.cursor(d.ctx, m.Snapshot, nil)
+	change := d.shelf.Change(d.ctx, m)
 	for _, item := range items {
 		var added uint64
 		scanErr := change.Scan(roster.ItemSpan(item), func(c *delta.Change) error {
@@ -49,15 +46,11 @@ func (d *Draft) uncount(items []uint64) error {
 		})
 		was, beforeErr := before.ItemTotals(item)
 		is, afterErr := after.ItemTotals(item)
-		held, snapshotErr := snapshot.ItemTotals(item)
-		if err := cmp.Or(scanErr, beforeErr, afterErr, snapshotErr); err != nil {
+		if err := cmp.Or(scanErr, beforeErr, afterErr); err != nil {
 			return err
 		}
 		growth := is.minus(was)
 		d.growth, m.Added, m.Removed = d.growth.minus(growth), m.Added-added, m.Removed-(added-growth.Members)
-		if d.snapshot != nil {
-			d.snapshot.totals = d.snapshot.totals.minus(held)
-		}
 	}
 	return nil
 }

@@ -29,6 +29,8 @@ type Manifest struct {
 	Created    time.Time `json:"created"`
 	Cause      string    `json:"cause"`
 	Loads      []Load    `json:"loads,omitempty"`
+	// Plan is the id of the rebuild that made the snapshot, in the version that it led to.
+	Plan string `json:"plan,omitempty"`
 	// Reset marks a full export whose base was missing or damaged: no change
 	// leads here.
 	Reset bool `json:"reset"`
@@ -91,7 +93,7 @@ type File struct {
 	SHA256  string     `json:"sha256"`
 	Bytes   int64      `json:"bytes"`
 	Rows    int64      `json:"rows"`
-	Version uint64     `json:"version"` // that wrote it
+	Version uint64     `json:"version"` // that wrote it, or for a rebuild's earlier layers one before
 	First   roster.Key `json:"first"`
 	Last    roster.Key `json:"last"` // inclusive
 	// Pages carry their own checksums. With this one over the page index and

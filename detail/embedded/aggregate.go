@@ -84,7 +84,7 @@ func (a *aggregator) aggregate(runs selected, members table, r keyRange, selecti
 		}
 		// A delete covers every dimension; most of them the item never had. But once
 		// the delete has been exported, a merge may have dropped the rows that show which.
-		if len(g.Live) > 0 || !all && (len(own) > 0 || selection.Since > 0 || item == r.from.item || item == r.to.item) {
+		if len(g.Live) > 0 || !all && (len(own) > 0 || selection.Since > 0 || selection.After != nil || item == r.from.item || item == r.to.item) {
 			a.groups = append(a.groups, g)
 		}
 	})

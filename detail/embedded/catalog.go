@@ -50,7 +50,7 @@ func (s *Store) readCatalog(ctx context.Context) error {
 	if err != nil {
 		return roster.Corruptf("unreadable catalog: %w", err)
 	}
-	s.lastLoad.Store(uint64(s.catalog.LastLoad))
+	s.lastLoad = s.catalog.LastLoad
 	s.lastRun.Store(s.catalog.LastRun)
 	s.listed = s.catalog.LastRun
 	for _, r := range s.catalog.Runs {
@@ -176,9 +176,30 @@ func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version
 func (s *Store) Succeed(ctx context.Context, other detail.State) error {
 	return s.change(ctx, func(next *catalog) error {
 		state := &next.State
-		state.Succeeds, state.Version, state.Position = other.ID, other.Version, max(state.Position, other.Position)
+		state.Succeeds, state.Meaning = other.ID, other.Meaning
+		state.Version, state.Position = other.Version, max(state.Position, other.Position)
 		return nil
 	})
+}
+
+// Become implements detail.Store.
+func (s *Store) Become(ctx context.Context, other detail.State) error {
+	return s.change(ctx, func(next *catalog) error {
+		state := &next.State
+		state.ID, state.Loads, state.Version, state.Succeeds = other.ID, other.Loads, other.Version, other.Succeeds
+		return nil
+	})
+}
+
+// Bookmark implements detail.Store. Its mark is the least id that has yet to land.
+func (s *Store) Bookmark(context.Context) (detail.Bookmark, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	least := s.catalog.LastLoad + 1 // later ids are given out again after a restart
+	for id := range s.staging {
+		least = min(least, id)
+	}
+	return detail.Bookmark{Mark: uint64(least), Floors: s.catalog.Floors}, nil
 }
 
 func (r *run) selectedBy(loads []detail.LoadID) bool {

@@ -89,6 +89,9 @@ func (s *Store) read(selection detail.Selection, use func(selected) error) error
 		return err
 	}
 	defer q.close()
+	if selection.After != nil {
+		selection.At = nil
+	}
 	hidden := func(r *run) bool { return selection.At != nil && r.Pending != nil && !r.selectedBy(selection.Loads) }
 	// A floor over all items is in force at once, so the rows above it must be too.
 	if slices.ContainsFunc(q.catalog.Runs, func(r *run) bool { return hidden(r) && r.Pending.Sweeping }) {
@@ -100,7 +103,8 @@ func (s *Store) read(selection detail.Selection, use func(selected) error) error
 		switch {
 		case hidden(r):
 			continue
-		case selection.All, r.selectedBy(selection.Loads), selection.Since > 0 && r.Pending == nil && r.LastLoad >= selection.Since:
+		case selection.All, r.selectedBy(selection.Loads), selection.Since > 0 && r.Pending == nil && r.LastLoad >= selection.Since,
+			selection.After != nil && uint64(r.LastLoad) >= selection.After.Mark:
 			runs.chosen = append(runs.chosen, p)
 		default:
 			runs.others = append(runs.others, p)

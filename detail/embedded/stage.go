@@ -27,7 +27,11 @@ type stage struct {
 
 // Begin implements detail.Store.
 func (s *Store) Begin(_ context.Context, scope detail.Replace) (detail.Stage, error) {
-	return &stage{store: s, id: detail.LoadID(s.lastLoad.Add(1)), scope: scope}, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastLoad++
+	s.staging[s.lastLoad] = true
+	return &stage{store: s, id: s.lastLoad, scope: scope}, nil
 }
 
 func (st *stage) ID() detail.LoadID { return st.id }
@@ -51,6 +55,9 @@ func (st *stage) Abort() {
 		s.discard()
 	}
 	st.spills = nil
+	st.store.mu.Lock()
+	defer st.store.mu.Unlock()
+	delete(st.store.staging, st.id)
 }
 
 func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, error) {

@@ -51,20 +51,22 @@ type Store struct {
 	pebble  *pebble.Options
 	db      *pebble.DB
 
-	lastLoad, lastRun, lastTemp atomic.Uint64
-	killedRead                  atomic.Uint64 // rows that queries met below a floor, since all runs were last merged
-	scanners                    pipeline.Pool[aggregator]
-	buffers                     pipeline.Pool[buffers]
-	tails                       pipeline.Pool[[]byte]
-	merges                      pipeline.Spares[scanner, builtRange]
+	lastRun, lastTemp atomic.Uint64
+	killedRead        atomic.Uint64 // rows that queries met below a floor, since all runs were last merged
+	scanners          pipeline.Pool[aggregator]
+	buffers           pipeline.Pool[buffers]
+	tails             pipeline.Pool[[]byte]
+	merges            pipeline.Spares[scanner, builtRange]
 
-	naming  sync.Mutex      // held while a load that brings names enters the catalog
-	joining sync.Mutex      // guards listed
-	listed  uint64          // Pending has listed no later run
-	tidying sync.Mutex      // guards merging
-	merging map[uint64]bool // by run
-	mu      sync.Mutex      // guards catalog; taken last
-	catalog *catalog
+	naming   sync.Mutex      // held while a load that brings names enters the catalog
+	joining  sync.Mutex      // guards listed
+	listed   uint64          // Pending has listed no later run
+	tidying  sync.Mutex      // guards merging
+	merging  map[uint64]bool // by run
+	mu       sync.Mutex      // guards what follows; taken last
+	catalog  *catalog
+	lastLoad detail.LoadID
+	staging  map[detail.LoadID]bool
 }
 
 var _ detail.Store = (*Store)(nil)
@@ -77,7 +79,7 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	if options.Halt == nil {
 		options.Halt = func(err error) { panic(err) }
 	}
-	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}}
+	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}, staging: map[detail.LoadID]bool{}}
 	s.pebble = s.pebbleOptions()
 
 	// Spills go first: after a full disk, Pebble needs their space to open.

@@ -23,7 +23,7 @@ type entry struct {
 // greater bytes. Two names for one id are an error.
 func winner(t table, a, b entry) (entry, error) {
 	if t.Kind == nameKind && !bytes.Equal(a.text, b.text) {
-		return a, roster.Inputf("the strings %q and %q hash to the same id %d and would merge; rename one of them", a.text, b.text, a.id)
+		return a, roster.Clash(a.id, string(a.text), string(b.text))
 	}
 	if a.order.Less(b.order) || a.order == b.order && bytes.Compare(a.text, b.text) < 0 {
 		return b, nil

@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -152,8 +151,7 @@ func (w *writer) addTexts(b *roster.Batch) error {
 		w.textBytes += (*into).add(entry{id: n.ID, text: n.Text})
 	}
 	for _, r := range b.Rejects {
-		r.Load = uint64(w.stage.id)
-		text, err := json.Marshal(r)
+		text, err := r.Stored(uint64(w.stage.id))
 		if err != nil {
 			return err
 		}

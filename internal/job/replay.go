@@ -103,14 +103,9 @@ func (j *Job) readTopic(ctx context.Context, lander *ingest.Lander, t *ingest.To
 			defer j.startSource(s)
 		}
 	}
-	if from != nil {
-		if err := lander.Rewind(ctx, t, *from); err != nil {
-			return detail.Tally{}, err
-		}
-	}
 	before, err := j.Store.State(ctx)
 	if err == nil {
-		err = lander.CatchUp(ctx, t)
+		err = lander.CatchUp(ctx, t, from)
 	}
 	after, afterErr := j.Store.State(ctx)
 	return after.Sources[t.Name].Tally.Minus(before.Sources[t.Name].Tally), cmp.Or(err, afterErr)

@@ -1,0 +1,99 @@
+package doris
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/bigitem"
+	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
+)
+
+// sliceRows is about the most member rows that one statement copies.
+const sliceRows = 50_000_000
+
+// entering fills the statements of enter.sql.
+type entering struct {
+	Load                detail.LoadID
+	Stamp, RemovalStamp *roster.Order
+	Boxes               []box
+}
+
+func (s *Store) sessionFor(e entry) session {
+	if e.Streamed {
+		return s.session
+	}
+	return s.bulk()
+}
+
+// enter copies a committed load into the tables. Names come before the members
+// that need them, and floors after, so that no reader sees a replaced set empty.
+func (s *Store) enter(ctx context.Context, e entry) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var showingLife sync.WaitGroup
+	defer showingLife.Wait()
+	defer cancel()
+	showingLife.Go(func() {
+		for pipeline.Sleep(ctx, s.address.Lease/3) {
+			_ = s.putEntry(ctx, e, enteringPhase) // or else a rescuer joins in
+		}
+	})
+	via, data := s.sessionFor(e), entering{Load: e.ID, Stamp: e.Stamp}
+	for _, step := range []struct {
+		name  string
+		kinds kindSet
+	}{
+		{"cover mentioned items", 1 << stampKind},
+		{"enter names", 1 << nameKind},
+		{"enter counts", 1 << memberKind},
+		{"enter members", 1 << memberKind},
+		{"enter floors", 1<<floorKind | 1<<coverKind | 1<<stampKind},
+		{"enter attrs", 1 << attrsKind},
+		{"enter records", 1 << recordKind},
+	} {
+		var err error
+		switch {
+		case e.Kinds&step.kinds == 0:
+		case step.name == "enter members":
+			err = s.enterMembers(ctx, via, e)
+		default:
+			err = via.insert(ctx, statement{step.name, data}, s.stepLabel(e, step.name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.putEntry(ctx, e, landedPhase)
+}
+
+// stepLabel is the same in every process.
+func (s *Store) stepLabel(e entry, step any) string {
+	return fmt.Sprintf("%s_%d_%x", s.prefix, e.ID, xxhash.Sum64String(fmt.Sprint(step)))
+}
+
+func (s *Store) enterMembers(ctx context.Context, via session, e entry) error {
+	st, data, own := "enter members", entering{Load: e.ID, Stamp: e.Stamp}, &loads{Staged: []detail.LoadID{e.ID}}
+	if e.Stamp != nil {
+		st, data.RemovalStamp = "enter stamped members", &roster.Order{Seq: e.Stamp.Seq, Tie: e.Stamp.Tie | 1}
+	}
+	planner := bigitem.NewPlanner(bigitem.Limits{Items: sliceRows, Rows: sliceRows})
+	if e.Rows > sliceRows {
+		if err := via.counts(ctx, own, detail.AllItems(), planner.Add); err != nil {
+			return err
+		}
+	}
+	for _, task := range planner.Tasks() {
+		err := detail.Splitting(task.Span, func(span roster.Span) error {
+			data.Boxes = boxesOf(span)
+			return via.orCut(ctx, span, own, via.insert(ctx, statement{st, data}, s.stepLabel(e, span)))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package doris
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
+)
+
+// Pre-counts are a sample: one row in this many, picked by its key. So a replay
+// or an overwrite changes no count, and no writer reads one. It is a prime, so
+// that ids in steps of ten or of a power of two are sampled evenly.
+const sampling = 521
+
+// byItem is byID for a statement of read.sql.
+func (s session) byItem(ctx context.Context, name string, r reading, items detail.Items, visit func(uint64, []*row) error) error {
+	if items.From >= items.To || items.From > roster.MaxID {
+		return nil
+	}
+	return s.byID(ctx, items.From, func(from uint64) statement {
+		r.Range = intervalOf(detail.Items{From: from, To: items.To})
+		return statement{name, r}
+	}, visit)
+}
+
+// Counts implements detail.Store.
+func (s *Store) Counts(ctx context.Context, selection detail.Selection, items detail.Items, visit func(roster.Key, uint64)) error {
+	l, selected, err := s.resolve(ctx, selection)
+	if err != nil || !selected {
+		return err
+	}
+	return s.sessionOf(selection, items.To == items.From+1).counts(ctx, l, items, visit)
+}
+
+func (s session) counts(ctx context.Context, l *loads, items detail.Items, visit func(roster.Key, uint64)) error {
+	var d decoder
+	var samples []uint64
+	return s.byItem(ctx, "counts", reading{Loads: l}, items, func(item uint64, rows []*row) error {
+		for _, r := range rows {
+			key := roster.Key{Item: item, Dim: r.text(1)}
+			visit(key, 1)
+			samples, r.err = d.appendCell(samples[:0], r.cells[2], 1<<27)
+			for _, key.Member = range samples {
+				visit(key, sampling)
+			}
+		}
+		return nil
+	})
+}
+
+// Attrs implements detail.Store. At an equal order the greater text wins, which a
+// sequence column cannot decide; so each text has its own row.
+func (s *Store) Attrs(ctx context.Context, selection detail.Selection, items detail.Items, visit func(uint64, []byte) error) error {
+	l, selected, err := s.resolve(ctx, selection)
+	if err != nil || !selected {
+		return err
+	}
+	return s.sessionOf(selection, items.To == items.From+1).byItem(ctx, "attrs", reading{Loads: l}, items, func(item uint64, rows []*row) error {
+		winner := slices.MaxFunc(rows, func(a, b *row) int {
+			x, y := a.order(1), b.order(1)
+			return cmp.Or(cmp.Compare(x.Seq, y.Seq), cmp.Compare(x.Tie, y.Tie), bytes.Compare(a.cells[3], b.cells[3]))
+		})
+		if winner.order(1).Less(winner.order(2)) {
+			return visit(item, nil)
+		}
+		return visit(item, winner.cells[3])
+	})
+}
+
+// Names implements detail.Store. It adds those of all loads that are not exported,
+// since an export may have met their members.
+func (s *Store) Names(ctx context.Context, selection detail.Selection, dim string, ids detail.Items, visit func(uint64, []byte) error) error {
+	l, selected, err := s.resolve(ctx, selection)
+	if err != nil || !selected {
+		return err
+	}
+	if l != nil {
+		l.Staged, l.Written = l.Written, nil
+	}
+	return s.sessionOf(selection, ids.To == ids.From+1).byItem(ctx, "names", reading{Loads: l, Dim: dim}, ids, func(id uint64, rows []*row) error {
+		return visit(id, unescape(rows[0].cells[1]))
+	})
+}
+
+// records visits a source's receipts, or with no source the rejects.
+func (s *Store) records(ctx context.Context, source string, from uint64, visit func(position uint64, text []byte) error) error {
+	ask := func(from uint64) statement {
+		return statement{"records", map[string]any{"From": from, "Source": source}}
+	}
+	return s.byID(ctx, from, ask, func(position uint64, rows []*row) error {
+		var text []byte
+		for i, r := range rows {
+			if r.number(1) == 0 { // resolved
+				break
+			}
+			// Two processes may have given one position, so each load's record counts.
+			if text = append(text, unescape(r.cells[2])...); i+1 < len(rows) && rows[i+1].number(1) == r.number(1) {
+				continue
+			}
+			if err := visit(position, text); err != nil {
+				return err
+			}
+			text = nil
+		}
+		return nil
+	})
+}
+
+// Rejects implements detail.Store.
+func (s *Store) Rejects(ctx context.Context, from uint64, visit func(*roster.Reject) error) error {
+	return s.records(ctx, "", from, func(position uint64, text []byte) error {
+		reject := roster.Reject{Position: position}
+		if err := json.Unmarshal(text, &reject); err != nil {
+			return roster.Corruptf("%s: unreadable rejected row: %w", s.address, err)
+		}
+		return visit(&reject)
+	})
+}
+
+// Receipts implements detail.Store.
+func (s *Store) Receipts(ctx context.Context, source string, visit func(roster.Receipt) error) error {
+	return s.records(ctx, source, 0, func(position uint64, text []byte) error {
+		return visit(roster.Receipt{Source: source, Position: position, JSON: text})
+	})
+}
