@@ -12,7 +12,7 @@ import (
 
 func TestEncodesWhatDorisWrites(t *testing.T) {
 	data, err := os.ReadFile("../../../../shared/contracts/doris-vectors.json")
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && os.Getenv("ROSTER_TEST_SHARED") != "required" {
 		t.Skip("the recorded vectors are not in a folder named shared beside the repository")
 	}
 	var vectors struct {
