@@ -12,13 +12,13 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/roster/roster"
-	"github.com/roster/roster/internal/broker"
+	"github.com/roster/roster/internal/service"
 	"github.com/roster/roster/release"
 )
 
 // flink drains a topic into empty state, and holds its changes against want.
 func (b *bench) flink(backend, topic string, want release.Totals) (sample, error) {
-	_, jars, err := b.execute(broker.InRepository("scripts/maven-jars"), broker.InRepository("bench/flink/pom.xml"))
+	_, jars, err := b.execute(service.InRepository("scripts/maven-jars"), service.InRepository("bench/flink/pom.xml"))
 	if err != nil {
 		return sample{}, err
 	}
@@ -28,7 +28,7 @@ func (b *bench) flink(backend, topic string, want release.Totals) (sample, error
 	}
 	defer os.RemoveAll(dir)
 	libraries := strings.TrimSpace(string(jars)) + "/*"
-	if _, _, err = b.execute("javac", "-proc:none", "-cp", libraries, "-d", dir, broker.InRepository("bench/flink/Peer.java")); err != nil {
+	if _, _, err = b.execute("javac", "-proc:none", "-cp", libraries, "-d", dir, service.InRepository("bench/flink/Peer.java")); err != nil {
 		return sample{}, err
 	}
 	// The heap is touched before the clock starts, and is large enough to spare most collections.

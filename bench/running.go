@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/roster/roster/internal/broker"
 	"github.com/roster/roster/internal/control"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
 	"github.com/roster/roster/internal/pipeline"
+	"github.com/roster/roster/internal/service"
 )
 
 // running is a "roster run" with default settings.
@@ -30,7 +30,7 @@ type running struct {
 
 // startRun reads a topic and a priority topic, if they are named.
 func (b *bench) startRun(data, topic, priority string) (*running, error) {
-	r := &running{bench: b, place: dataset.Place{Data: b.path(data), Name: "default"}, address: "127.0.0.1:" + strconv.Itoa(broker.FreePort())}
+	r := &running{bench: b, place: dataset.Place{Data: b.path(data), Name: "default"}, address: "127.0.0.1:" + strconv.Itoa(service.FreePort())}
 	config := "datasets:\n  default:\n    sources:\n"
 	for _, name := range []string{topic, priority} {
 		if name != "" {

@@ -24,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/roster/roster/internal/broker"
+	"github.com/roster/roster/internal/service"
 )
 
 const password = "pass-word-1"
@@ -50,7 +51,7 @@ var (
 			return err
 		}
 		b, keys := broker.New(dir), filepath.Join(dir, "keys.pem")
-		securePort = broker.FreePort()
+		securePort = service.FreePort()
 		b.Settings = []string{
 			fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://127.0.0.1:%d,SASL_SSL://127.0.0.1:%d", b.Address(), b.Controller, securePort),
 			"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
@@ -93,7 +94,7 @@ func newTopic(t *testing.T, partitions int32, settings ...string) *topic {
 		must(t, startReal())
 		tp.address = realBroker.Address()
 	} else {
-		ports := []int{broker.FreePort(), broker.FreePort()}
+		ports := []int{service.FreePort(), service.FreePort()}
 		tp.address, tp.options = fmt.Sprint("127.0.0.1:", ports[0]), []kfake.Opt{kfake.Ports(ports...), kfake.DataDir(t.TempDir())}
 		tp.startBroker()
 		t.Cleanup(func() { tp.fake.Close() })
