@@ -56,8 +56,24 @@ type Columns struct {
 	Separator byte `json:"separator,omitempty"`
 	// Quotes says what quotes in a delimited file are.
 	Quotes Quotes `json:"quotes,omitempty"`
+	// HiveText reads all text as Hive's, whatever its separator.
+	HiveText bool `json:"hive_text,omitempty"`
 	// Zone is the zone of times that name none. Default: UTC.
 	Zone *time.Location `json:"-"`
+}
+
+// SeparatorRule says what ParseSeparator takes.
+const SeparatorRule = `one ASCII character that is no digit or quote, or "tab"`
+
+// ParseSeparator reads a value for Columns.Separator.
+func ParseSeparator(text string) (separator byte, ok bool) {
+	if text == "tab" || text == `\t` {
+		return '\t', true
+	}
+	if len(text) != 1 || strings.ContainsAny(text, "\"\r\n0123456789") {
+		return 0, false
+	}
+	return text[0], true
 }
 
 // Quotes is a way to read quotes. By default they enclose cells, and a file in

@@ -58,7 +58,7 @@ func run() (err error) {
 	suites := []suite{
 		{"load", (*bench).load}, {"text", (*bench).text}, {"rebuild", (*bench).rebuild}, {"change", (*bench).change},
 		{"scatter", (*bench).scatter}, {"shapes", (*bench).shapes}, {"giant", (*bench).giant}, {"tenfold", (*bench).tenfold},
-		{"stream", (*bench).stream}, {"latency", (*bench).latency}, {"soak", (*bench).soak},
+		{"stream", (*bench).stream}, {"latency", (*bench).latency}, {"soak", (*bench).soak}, {"hdfs", (*bench).hdfs},
 	}
 	var names []string
 	for _, s := range suites {

@@ -27,15 +27,15 @@ func (b *bench) input(name, extension string, w *workload.Workload) (string, err
 }
 
 // loadFresh times a load into an empty data folder.
-func (b *bench) loadFresh(data, input string) (sample, error) {
+func (b *bench) loadFresh(data, input string, flags ...string) (sample, error) {
 	if err := os.RemoveAll(b.path(data)); err != nil {
 		return sample{}, err
 	}
 	b.rest()
 	if strings.HasSuffix(input, ".strings.csv") {
-		return b.verb(data, "load", input, "--item-type", "string", "--member-type", "string")
+		flags = append(flags, "--item-type", "string", "--member-type", "string")
 	}
-	return b.verb(data, "load", input)
+	return b.verb(data, append([]string{"load", input}, flags...)...)
 }
 
 // prepare loads a workload into an empty data folder.

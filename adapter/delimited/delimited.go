@@ -1,4 +1,4 @@
-// Package delimited reads CSV, TSV and their kin.
+// Package delimited reads CSV, TSV and their kin, and Hive text.
 package delimited
 
 import (
@@ -13,13 +13,22 @@ import (
 	"github.com/roster/roster/adapter/internal/lines"
 )
 
-// Split yields the parts of UTF-8 text. A file of only white space has none.
-func Split(source string, in io.Reader, columns *adapter.Columns, yield func(*adapter.Part) error) error {
+// firstLine returns a reader that has a whole line, or nil if there is only white space.
+func firstLine(source string, in io.Reader) (*lines.Reader, error) {
 	r, err := lines.NewReader(source, in)
 	for err == nil && !r.AtEnd && bytes.IndexByte(r.Buffered(), '\n') < 0 {
 		err = r.Fill()
 	}
 	if err != nil || r.AtEnd && len(bytes.TrimSpace(r.Buffered())) == 0 {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Split yields the parts of UTF-8 text. A file of only white space has none.
+func Split(source string, in io.Reader, columns *adapter.Columns, yield func(*adapter.Part) error) error {
+	r, err := firstLine(source, in)
+	if r == nil {
 		return err
 	}
 	find := findHeader

@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -61,6 +62,9 @@ func findHeader(source string, text []byte, columns *adapter.Columns) (header, e
 		if at, above = at+len(line), above+1; above == headerLines {
 			break
 		}
+	}
+	if first, _, _ := bytes.Cut(text, []byte{'\n'}); bytes.IndexByte(first, hiveSeparator) >= 0 {
+		return header{}, fmt.Errorf("%w\n%s", failure, hiveNeedsColumns)
 	}
 	return header{}, failure
 }

@@ -12,8 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -26,38 +24,65 @@ import (
 
 const (
 	parquetMagic = "PAR1"
-	gzipMagic    = "\x1f\x8b"
-	zstdMagic    = "\x28\xb5\x2f\xfd"
 
-	readBytes = 64 << 10
+	readBytes  = 64 << 10
+	sniffBytes = 4 << 10
+
+	sequenceFile = "a Hadoop SequenceFile (SEQ)"
 )
 
 var unsupported = map[string]string{
-	"PK\x03\x04": "a zip archive or a workbook", "\xd0\xcf\x11\xe0": "a workbook", "BZh91AY": "bzip2", "\xfd7zXZ": "xz", "Obj\x01": "Avro",
+	"PK\x03\x04": "a zip archive or a workbook", "\xd0\xcf\x11\xe0": "a workbook", "\xfd7zXZ": "xz", "Obj\x01": "Avro",
+	"SEQ\x04": sequenceFile, "SEQ\x05": sequenceFile, "SEQ\x06": sequenceFile, "RCF\x01": "an RCFile", "\x89LZO": "LZO",
 }
 
-var jsonArray = regexp.MustCompile(`^\[\s*(\{|\]\s*$)`)
+var (
+	jsonArray = regexp.MustCompile(`^\[\s*(\{|\]\s*$)`)
+	// orcStart needs a byte that no text has, as text may begin with ORC too.
+	orcStart = regexp.MustCompile(`(?s)^ORC.*[\x00\x04-\x08\x0e-\x1f]`)
+)
 
 // read picks the format by content, since names are often missing or wrong.
-func (s *Source) read(ctx context.Context, path string, meter *meter, yield func(*adapter.Part) error) error {
-	if path == Stdin {
+func (s *Source) read(ctx context.Context, f File, meter *meter, yield func(*adapter.Part) error) error {
+	if f.Path == Stdin {
 		return s.readStream("stdin", meter.reader(s.Stdin), yield)
 	}
-	file, err := os.Open(s.locate(path))
-	if err != nil {
-		return named(err, path)
+	if isEmptyOutput(f) {
+		return nil
 	}
-	magic := make([]byte, len(parquetMagic))
-	if _, err := file.ReadAt(magic, 0); err == nil && string(magic) == parquetMagic {
-		return s.readParquet(path, file, meter, yield)
+	file, err := s.open(ctx, f.Path)
+	if err != nil {
+		return err
+	}
+	head := make([]byte, sniffBytes)
+	n, _ := file.ReadAt(head, 0) // a failure recurs at the next read
+	if bytes.HasPrefix(head[:n], []byte(parquetMagic)) {
+		return s.readParquet(f.Path, file, meter, yield)
 	}
 	defer file.Close()
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // ends a read that waits on a pipe
-	return s.readStream(path, meter.reader(file), yield)
+	if s.ORC != nil && isORC(f.Path, head[:n]) {
+		defer meter.add(int(f.Size))
+		return s.readORC(ctx, f.Path, yield)
+	}
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // ends a read that waits on a pipe or a server
+	return s.readStream(f.Path, meter.reader(file), yield)
+}
+
+func isORC(name string, head []byte) bool {
+	return orcStart.Match(head) || bytes.HasPrefix(head, []byte("ORC")) && strings.EqualFold(filepath.Ext(name), ".orc")
+}
+
+func (s *Source) readORC(ctx context.Context, path string, yield func(*adapter.Part) error) error {
+	rows, err := s.ORC(ctx, s.locate(path))
+	if err != nil {
+		return fmt.Errorf("reading the ORC file %s: %w", path, err)
+	}
+	err = jsonl.Split(path, rows, s.Columns, yield)
+	return errors.Join(err, rows.Close())
 }
 
 // readParquet closes the file once its last part is released.
-func (s *Source) readParquet(name string, file *os.File, meter *meter, yield func(*adapter.Part) error) error {
+func (s *Source) readParquet(name string, file opened, meter *meter, yield func(*adapter.Part) error) error {
 	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return errors.Join(err, file.Close())
@@ -66,28 +91,20 @@ func (s *Source) readParquet(name string, file *os.File, meter *meter, yield fun
 }
 
 func (s *Source) readStream(name string, in io.Reader, yield func(*adapter.Part) error) error {
-	damaged := func(err error) error { return roster.Inputf("%s is truncated or damaged: %w", name, err) }
 	buffered := bufio.NewReaderSize(in, readBytes)
 	extension := strings.ToLower(filepath.Ext(name))
-	var plain io.Reader
-	switch {
-	case startsWith(buffered, gzipMagic):
-		decoder, err := gzip.NewReader(buffered)
-		if err != nil {
-			return damaged(err)
-		}
-		plain = decoder
-	case startsWith(buffered, zstdMagic), extension == ".zst" && startsWith(buffered, "\x50\x2a\x4d\x18"): // as pzstd begins
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(256<<20))
-		if err != nil {
-			return damaged(err)
-		}
-		defer decoder.Close()
-		plain = decoder
-	case extension == ".parquet" && !startsWith(buffered, parquetMagic), (extension == ".gz" || extension == ".zst") && buffered.Buffered() < len(zstdMagic):
-		return damaged(fmt.Errorf("it does not begin as a %s file does", extension))
+	if head, _ := buffered.Peek(sniffBytes); isORC(name, head) {
+		return roster.Inputf("%s is ORC, which only Doris can read for roster, from HDFS or S3; use the Doris store, or convert it to Parquet", name)
+	}
+	if extension == ".lz4" || extension == ".lzo_deflate" {
+		return roster.Inputf("%s is compressed with a codec that roster does not read; use gzip, bzip2, zstd, deflate or snappy", name)
+	}
+	plain, err := decompress(buffered, extension)
+	if err != nil {
+		return roster.Inputf("%s is truncated or damaged: %w", name, err)
 	}
 	if plain != nil {
+		defer plain.Close()
 		buffered = bufio.NewReaderSize(stickyErrors(plain), readBytes)
 	}
 	if startsWith(buffered, parquetMagic) {
@@ -98,9 +115,16 @@ func (s *Source) readStream(name string, in io.Reader, yield func(*adapter.Part)
 			return roster.Inputf("%s is %s, which roster does not read; unpack it, or save it as CSV or Parquet", name, what)
 		}
 	}
-	text := bufio.NewReader(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
+	return s.readText(name, extension, buffered, yield)
+}
+
+func (s *Source) readText(name, extension string, in io.Reader, yield func(*adapter.Part) error) error {
+	text := bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	head, _ := text.Peek(text.Size()) // a failure recurs at the next read
 	head = bytes.TrimSpace(head)
+	if delimited.IsHive(head, taskOutput.MatchString(filepath.Base(name)), s.Columns) {
+		return delimited.SplitHive(name, text, s.Columns, yield)
+	}
 	if jsonArray.Match(head) {
 		return roster.Inputf("%s is a JSON array, not JSON Lines; write one object on each line, as jq -c '.[]' does", name)
 	}

@@ -32,10 +32,14 @@ type meter struct {
 	done   atomic.Uint64
 }
 
-func (m *meter) count(n int, err error) (int, error) {
+func (m *meter) add(n int) {
 	if m.report != nil {
 		m.report(m.done.Add(uint64(n)), m.total)
 	}
+}
+
+func (m *meter) count(n int, err error) (int, error) {
+	m.add(n)
 	return n, err
 }
 

@@ -130,6 +130,7 @@ func (a *app) start() (err error) {
 	if a.config, err = config.Read(a.configPath); err != nil {
 		return err
 	}
+	a.place.Storage = a.config.Storage.Opener()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(a.config.Memory) * 3 / 4)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,8 @@ type loadFlags struct {
 	constants             []string
 	itemType, memberType  string
 	asOf, replace, quotes string
+	partition             []string
+	settle                time.Duration
 	force                 bool
 }
 
@@ -34,8 +37,9 @@ func (a *app) load() *cobra.Command {
 	var f loadFlags
 	verb := a.onDataset(&cobra.Command{
 		Use:   "load PATH...",
-		Short: "Land files, folders or standard input (-), then publish what changed",
-		Long: `Load reads CSV, TSV, JSON Lines and Parquet, plain or under gzip or zstd. All
+		Short: "Land files, folders, Hive tables or standard input (-), then publish what changed",
+		Long: `Load reads CSV, TSV, JSON Lines, Parquet and Hive text, plain or compressed,
+from local paths, hdfs://host:port/path and s3://bucket/path. All
 paths are one load: it lands whole or not at all, and running it again is safe.
 Bad rows are rejected and kept (see "roster rejects"), and the status is then 3.
 
@@ -44,6 +48,7 @@ Name a column "-" to leave it unread.`,
 		Example: `  roster load coupons.csv --item coupon_upc --member product_id
   roster load events/ more.jsonl.gz
   roster load today.parquet --members skus --replace=all
+  roster load hdfs://namenode:8020/warehouse/coupon_sku --partition dt=latest --columns item,member
   cut -f1,3 gone.tsv | roster load - --columns item,member --const op=remove`,
 		Args: cobra.MinimumNArgs(1),
 	}, func(ctx context.Context, paths []string) error { return a.runLoad(ctx, paths, &f) })
@@ -61,6 +66,9 @@ Name a column "-" to leave it unread.`,
 	flags.StringSliceVar(&f.columns.Header, "columns", nil, "`names` of the columns of a file with no header row")
 	flags.StringVar(&f.separator, "separator", "", "`character` between cells, or \"tab\" (default: found from the header)")
 	flags.StringVar(&f.quotes, "quotes", "", "whether quotes enclose cells or are plain text (`enclose|text`)")
+	flags.BoolVar(&f.columns.HiveText, "hive-text", false, `read text as Hive's (\N is null, no quotes) though its separator is not \x01`)
+	flags.StringArrayVar(&f.partition, "partition", nil, "`key=value` of the partitions to load; key=latest for the latest finished one")
+	flags.DurationVar(&f.settle, "settle", files.DefaultSettle, "`time` without change that finishes a partition with no _SUCCESS")
 	flags.StringArrayVar(&f.constants, "const", nil, "`field=value` for every row: item, member, dim or op")
 	flags.StringVar(&f.itemType, "item-type", "", "`type` of items, int or string; the first load fixes it")
 	flags.StringVar(&f.memberType, "member-type", "", "`type` of members, int or string; fixed per dimension")
@@ -100,11 +108,15 @@ func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
 	}
 	a.progress.clear()
 	summary, published := loaded.Summary, publicationOf(loaded.Result)
+	for _, latest := range loaded.Latest {
+		fmt.Fprintln(a.stderr, "the latest finished partition is", printable(latest))
+	}
 	a.warn(summary)
 	err = a.print(struct {
 		ingest.Summary
 		publication
-	}{summary, published}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
+		Latest []string `json:"latest,omitempty"`
+	}{summary, published, loaded.Latest}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
 	if err == nil && summary.Rejected > 0 {
 		return exitStatus(statusRejected)
 	}
@@ -165,7 +177,7 @@ func (a *app) warn(s ingest.Summary) {
 }
 
 func (f *loadFlags) load() (job.Load, error) {
-	load := job.Load{AsOf: f.asOf, Force: f.force}
+	load := job.Load{AsOf: f.asOf, Force: f.force, Partition: f.partition, Settle: f.settle}
 	err := cmp.Or(
 		choose(&load.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
 		choose(&load.ItemType, "item-type", f.itemType, roster.Int, roster.String),
@@ -175,6 +187,9 @@ func (f *loadFlags) load() (job.Load, error) {
 	)
 	if _, _, asOfErr := ingest.ParseAsOf(f.asOf, nil); f.asOf != "" && asOfErr != nil {
 		err = usageError{asOfErr}
+	}
+	if _, filterErr := files.ParseFilter(f.partition); filterErr != nil {
+		err = usageError{filterErr}
 	}
 	load.Columns = f.columns
 	return load, err
@@ -201,13 +216,9 @@ func (f *loadFlags) finishColumns() error {
 			return usagef("--%s and --%s both name the column %q", other, adapter.Field(field), name)
 		}
 	}
-	switch separator := f.separator; {
-	case separator == "tab" || separator == `\t`:
-		c.Separator = '\t'
-	case len(separator) == 1 && !strings.ContainsAny(separator, "\"\r\n0123456789"):
-		c.Separator = separator[0]
-	case separator != "":
-		return usagef("--separator takes one ASCII character that is no digit or quote, or \"tab\"; not %q", separator)
+	var ok bool
+	if c.Separator, ok = adapter.ParseSeparator(f.separator); !ok && f.separator != "" {
+		return usagef("--separator takes %s; not %q", adapter.SeparatorRule, f.separator)
 	}
 	for _, constant := range f.constants {
 		name, value, _ := strings.Cut(constant, "=")

@@ -37,7 +37,7 @@ func (a *app) run() *cobra.Command {
 	var f runFlags
 	verb := &cobra.Command{
 		Use:   "run",
-		Short: "Land changes from Kafka, HTTP and folders all day, and publish what changed",
+		Short: "Land changes from Kafka, HTTP, folders and tables all day, and publish what changed",
 		Long: `Run serves every dataset of the config file, or the one that --dataset names.
 Each takes events at POST /v1/datasets/NAME/events, and reads its sources. The
 other verbs work while it runs. On SIGTERM it publishes what it has, and ends.
@@ -119,7 +119,7 @@ func (a *app) serve(ctx context.Context, f *runFlags, datasets map[string]config
 	}()
 	for _, name := range slices.Sorted(maps.Keys(datasets)) {
 		options.Log = log.With("dataset", name)
-		j, err := openToRun(ctx, dataset.Place{Data: a.place.Data, Name: name, Output: datasets[name].Output}, datasets[name], options)
+		j, err := openToRun(ctx, dataset.Place{Data: a.place.Data, Name: name, Output: datasets[name].Output, Storage: a.place.Storage}, datasets[name], options)
 		if err == nil {
 			jobs[name], err = j, j.Start(ctx)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
+	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
@@ -35,11 +36,17 @@ func (a *app) status() *cobra.Command {
 		Example: "  roster status --json",
 	}, func(ctx context.Context, _ []string) error {
 		report := statusReport{Dataset: a.place.Name, Sources: []job.SourceReport{}}
-		switch found, err := perform(ctx, a, access{noWait: true}, (*job.Job).Status, &job.Status{}); {
+		found, err := perform(ctx, a, access{noWait: true}, (*job.Job).Status, &job.Status{})
+		switch {
 		case err == nil:
 			report.Schema, report.Store, report.Sources, report.Run = found.Schema, &found.Store, append(report.Sources, found.Sources...), found.Run
 			if found.Output != a.place.AbsoluteOutput() { // by a config file that only the running process has
-				a.place.Output = found.Output
+				if a.place.Output = found.Output; objstore.IsURL(found.Output) { // and which alone can reach it
+					if report.Output = found.Output; found.Newest != nil {
+						report.versionReport = reportOf(found.Newest)
+					}
+					return a.print(report, report.describe)
+				}
 			}
 		case errors.Is(err, dataset.ErrBusy):
 			report.StoreBusy = true

@@ -10,13 +10,13 @@ import (
 	"maps"
 	"os"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
+	"github.com/roster/roster/objstore/location"
 )
 
 const (
@@ -30,6 +30,7 @@ type Config struct {
 	Memory   Bytes              `yaml:"memory"`
 	Listen   string             `yaml:"listen"`
 	Token    Secret             `yaml:"token"`
+	Storage  Storage            `yaml:"storage"`
 	Datasets map[string]Dataset `yaml:"datasets"`
 }
 
@@ -110,6 +111,9 @@ func CheckName(name string) error {
 }
 
 func (c Config) check() error {
+	if err := c.Storage.check(); err != nil {
+		return fmt.Errorf("storage: %w", err)
+	}
 	for name, d := range c.Datasets {
 		if err := CheckName(name); err != nil {
 			return err
@@ -128,8 +132,8 @@ func (d Dataset) Check() error {
 			return fmt.Errorf("the dimension %q is %w", dim, err)
 		}
 	}
-	if scheme, _, isURL := strings.Cut(d.Output, "://"); isURL {
-		return fmt.Errorf("output must be a folder; %s:// is not supported", scheme)
+	if err := location.Check(d.Output); err != nil {
+		return fmt.Errorf("output: %w", err)
 	}
 	for i, rate := range d.Rates {
 		if rate.Every == 0 || len(rate.Items) == 0 && rate.Above == 0 {
@@ -187,9 +191,12 @@ func (d Dataset) Meaning() []byte {
 	parts := map[string]any{"": []any{d.Items, d.Dims, d.Order, fmt.Sprint(d.Zone.Location)}}
 	for name, s := range d.Sources {
 		var from any
-		if s.Kafka != nil {
+		switch {
+		case s.Kafka != nil:
 			from = s.Kafka.Name
-		} else {
+		case s.Hive != nil:
+			from = []any{s.Hive.Columns, s.Hive.Separator}
+		default:
 			from = s.Folder.Columns
 		}
 		parts[name] = []any{from, s.format(), s.mappings()}

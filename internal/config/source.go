@@ -19,12 +19,14 @@ import (
 	"github.com/roster/roster/adapter/kafka"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/objstore"
 )
 
-// Source is a topic or a watched folder.
+// Source is a topic, a watched folder or a Hive table.
 type Source struct {
 	Kafka  *Consumer `yaml:"kafka"`
 	Folder *Folder   `yaml:"folder"`
+	Hive   *Hive     `yaml:"hive"`
 
 	Format      Format            `yaml:"format"`
 	Fields      Fields            `yaml:"fields"`
@@ -133,10 +135,16 @@ func (s Source) NewDecoder(unmapped func(table string)) adapter.MessageDecoder {
 	return envelope.NewDecoder(envelope.Format(s.format()), s.mappings(), unmapped)
 }
 
-// Columns returns how a folder's files are read.
+// Columns returns how the files of a folder or a table are read.
 func (s Source) Columns() adapter.Columns {
 	m := s.Fields.mapping("")
-	return adapter.Columns{Names: m.Columns, Constants: m.Constants, Header: s.Folder.Columns}
+	c := adapter.Columns{Names: m.Columns, Constants: m.Constants}
+	if s.Hive == nil {
+		c.Header = s.Folder.Columns
+	} else {
+		c.Header, c.Separator, c.HiveText = s.Hive.Columns, byte(s.Hive.Separator), len(s.Hive.Columns) > 0
+	}
+	return c
 }
 
 // ParsePlace reads earliest, latest or a time.
@@ -175,12 +183,12 @@ func (s Source) check(name string, d Dataset) error {
 	switch {
 	case roster.CheckString([]byte(name)) != nil || name == string(detail.Files) || name == string(detail.HTTP):
 		return errors.New("the name is empty, has a control character, or is load or http, which are taken")
-	case (s.Kafka == nil) == (s.Folder == nil):
-		return errors.New("give either kafka or folder")
+	case s.Hive == nil && (s.Kafka == nil) == (s.Folder == nil), s.Hive != nil && (s.Kafka != nil || s.Folder != nil):
+		return errors.New("give either kafka or folder or hive")
 	case s.MaxRejected < 0 || s.MaxRejected > 1:
 		return errors.New("max_rejected is a share, above 0 and at most 1")
-	case s.Folder != nil:
-		return s.checkFolder()
+	case s.Kafka == nil:
+		return s.checkFiles()
 	case s.IsCDC() && (len(s.Tables) == 0 || s.Fields.IsSet()):
 		return fmt.Errorf("format %s takes its columns under tables, and no fields", s.Format)
 	case s.IsCDC() && d.Order == Ordering(roster.Counter):
@@ -211,12 +219,16 @@ func (d Dataset) checkSoleFeeder(m *envelope.Mapping) error {
 	return nil
 }
 
-func (s Source) checkFolder() error {
+func (s Source) checkFiles() error {
 	switch f := s.Fields; {
-	case s.Folder.Path == "":
-		return errors.New("the folder's path is missing")
 	case s.Format != "" || s.Tables != nil || s.Priority || f.Attrs != nil || f.Values != nil || f.Base64 != nil || f.Truncate != "":
 		return errors.New(`a folder's files are read as by "roster load"; format, tables, priority, attrs, values, base64 and truncate are for topics`)
+	case s.Hive != nil:
+		return s.Hive.check()
+	case s.Folder.Path == "":
+		return errors.New("the folder's path is missing")
+	case objstore.IsURL(s.Folder.Path):
+		return errors.New("a watched folder must be local; for a table on HDFS or S3, use a hive source")
 	}
 	return nil
 }

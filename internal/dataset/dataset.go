@@ -19,6 +19,7 @@ import (
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/objstore"
+	"github.com/roster/roster/objstore/location"
 )
 
 // ErrNoStore means that nothing was ever loaded into the dataset here.
@@ -31,12 +32,18 @@ var ErrBusy = errors.New("the store is in use")
 type Place struct {
 	Data   string
 	Name   string
-	Output string // default: under Data
+	Output string // a folder, or a URL that has been checked; default: under Data
+	// Storage reaches the URLs of the output and of loads.
+	Storage *location.Opener
 }
 
 // Out returns the published files.
 func (p Place) Out() objstore.Store {
-	return objstore.Dir(cmp.Or(p.Output, filepath.Join(p.Data, "out", p.Name)))
+	out, err := p.Storage.Open(cmp.Or(p.Output, filepath.Join(p.Data, "out", p.Name)))
+	if err != nil {
+		panic(err) // config has checked the URL
+	}
+	return out
 }
 
 func (p Place) storeDir() string { return filepath.Join(p.Data, "store", p.Name) }
@@ -44,7 +51,7 @@ func (p Place) storeDir() string { return filepath.Join(p.Data, "store", p.Name)
 // AbsoluteOutput names the published files for a process in another folder.
 func (p Place) AbsoluteOutput() string {
 	path, err := filepath.Abs(p.Out().String())
-	if err != nil {
+	if err != nil || objstore.IsURL(p.Output) {
 		return p.Out().String()
 	}
 	return path

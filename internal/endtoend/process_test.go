@@ -35,6 +35,7 @@ func TestMain(m *testing.M) {
 	}
 	status := m.Run()
 	stopRealBroker()
+	storage.Stop()
 	os.Exit(status)
 }
 

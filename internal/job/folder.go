@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,28 +12,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/roster/roster"
 	"github.com/roster/roster/adapter/files"
-	"github.com/roster/roster/ingest"
-	"github.com/roster/roster/internal/config"
-	"github.com/roster/roster/internal/pipeline"
 )
-
-// retryFile is how long a file that failed, and has not changed, is left alone.
-const retryFile = time.Minute
 
 const shownFailures = 10
 
 var unfinished = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".inprogress", ".swp"}
 
-// watcher lands each finished file in a folder. A file's receipt lands with its
-// rows, so none lands twice.
-type watcher struct {
-	*Job
-	ingest.Monitor
-	name   string
-	source config.Source
-
+// folderPoller lands each finished file in a folder.
+type folderPoller struct {
+	*watcher
 	root  string
 	files map[string]*watched // by path within the folder
 }
@@ -46,36 +33,15 @@ type watched struct {
 	failure error
 }
 
-func (w *watcher) watch(ctx context.Context) {
-	for ok := true; ok; ok = pipeline.Sleep(ctx, w.source.Folder.Poll.Or(time.Second)) {
-		if err := pipeline.Guard(func() error { return w.poll(ctx) }); ctx.Err() == nil {
-			w.Report(0, err)
-		}
-	}
+func newFolderPoller(w *watcher) (poller, error) {
+	root, err := filepath.Abs(w.source.Folder.Path)
+	return &folderPoller{w, root, map[string]*watched{}}, err
 }
 
-func (w *watcher) recall(ctx context.Context) (err error) {
-	if w.root, err = filepath.Abs(w.source.Folder.Path); err != nil {
-		return err
-	}
-	known := map[string]*watched{}
-	err = eachReceipt(ctx, w.Store, w.name, func(_ roster.Receipt, r receipt) error {
-		known[r.Files[0].Path] = &watched{landed: &r.Files[0]}
-		return nil
-	})
-	if err == nil {
-		w.files = known
-	}
-	return err
-}
+func (w *folderPoller) recall(r receipt) { w.files[r.Files[0].Path] = &watched{landed: &r.Files[0]} }
 
-func (w *watcher) poll(ctx context.Context) error {
-	if w.files == nil {
-		if err := w.recall(ctx); err != nil {
-			return err
-		}
-	}
-	due, present, err := w.list()
+func (w *folderPoller) poll(ctx context.Context) error {
+	due, present, err := w.list(ctx)
 	if err != nil {
 		return fmt.Errorf("folder %s: %w", w.root, err)
 	}
@@ -84,7 +50,9 @@ func (w *watcher) poll(ctx context.Context) error {
 			return err
 		}
 		f := w.files[path]
-		if f.failure = w.land(ctx, path, f); f.failure != nil {
+		if f.failure = w.landFile(ctx, path, f); errors.Is(f.failure, errInDoubt) {
+			return f.failure
+		} else if f.failure != nil {
 			f.since = time.Now().Add(retryFile)
 		}
 	}
@@ -103,10 +71,11 @@ func (w *watcher) poll(ctx context.Context) error {
 
 // list returns the files that have stopped changing and have not landed as they
 // are, oldest first.
-func (w *watcher) list() (due []string, present map[string]bool, err error) {
+func (w *folderPoller) list(ctx context.Context) (due []string, present map[string]bool, err error) {
 	now, present := time.Now(), map[string]bool{}
-	err = files.Walk(".", (&Load{Dir: w.root}).locate, func(path string, info fs.FileInfo) {
-		if !info.Mode().IsRegular() || info.Size() == 0 || slices.Contains(unfinished, strings.ToLower(filepath.Ext(path))) {
+	err = w.tree(&Load{Dir: w.root}).Walk(ctx, ".", func(info files.File) {
+		path := info.Path
+		if !info.IsRegular() || info.Size == 0 || slices.Contains(unfinished, strings.ToLower(filepath.Ext(path))) {
 			return
 		}
 		f := cmp.Or(w.files[path], new(watched))
@@ -121,12 +90,12 @@ func (w *watcher) list() (due []string, present map[string]bool, err error) {
 	return due, present, err
 }
 
-func (w *watcher) land(ctx context.Context, path string, f *watched) error {
+func (w *folderPoller) landFile(ctx context.Context, path string, f *watched) error {
 	r := receipt{Load: &Load{Paths: []string{path}, Dir: w.root, Columns: w.source.Columns()}, Folder: w.name}
 	if isBeingWritten(r.Load.locate(path)) {
 		return nil
 	}
-	s, err := stampFile(r.Load, path)
+	s, err := stampFile(ctx, w.tree(r.Load), r.Load, path)
 	switch {
 	case errors.Is(err, os.ErrNotExist) || err == nil && s.sight != f.sight:
 		return nil
@@ -136,26 +105,12 @@ func (w *watcher) land(ctx context.Context, path string, f *watched) error {
 		f.landed = &s
 		return nil
 	}
-	if r.Streamed, err = w.isStreamed(ctx); err != nil {
-		return err
-	}
-	req, err := w.request(r)
-	if err != nil {
-		return err
-	}
 	r.Files = []stamp{s}
-	req.Receipt = func(summary ingest.Summary) ([]byte, error) {
-		if ingest.NearlyAllRejected(summary.Tally, w.source.MaxRejected) {
-			return nil, roster.Inputf("%d of %d rows are bad, such as %s", summary.Rejected, summary.Landed+summary.Rejected, &summary.Rejects[0])
-		}
-		return r.seal()
-	}
-	summary, err := ingest.Load(ctx, w.Store, req)
+	summary, err := w.land(ctx, r, func() error { return r.checkUnchanged(ctx, w.tree(r.Load)) })
 	if err != nil {
 		return err
 	}
 	f.landed = &s
-	w.running.driver.Notify(summary.Notice)
 	w.Log.Info("a file has landed", "file", path, "landed", summary.Landed, "rejected", summary.Rejected)
 	return nil
 }

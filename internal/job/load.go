@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
@@ -30,6 +32,9 @@ type Load struct {
 	AsOf       string            `json:"as_of,omitempty"`
 	Replace    detail.Replace    `json:"replace,omitempty"`
 	Force      bool              `json:"force,omitempty"`
+	// Partition, if set, makes Paths tables. A receipt has the folders that it picked instead.
+	Partition []string      `json:"partition,omitempty"`
+	Settle    time.Duration `json:"settle,omitempty"`
 
 	Stdin    io.Reader                `json:"-"`
 	Progress func(done, total uint64) `json:"-"`
@@ -39,6 +44,7 @@ type Load struct {
 type Loaded struct {
 	Summary ingest.Summary
 	Result  export.Result
+	Latest  []string // the partition of each table, where that was left to it
 }
 
 func (l *Load) locate(path string) string {
@@ -46,6 +52,30 @@ func (l *Load) locate(path string) string {
 		return cmp.Or(copied, path)
 	}
 	return l.Dir + string(filepath.Separator) + path // not Join: ".." after a link is the system's to resolve
+}
+
+func (j *Job) tree(load *Load) files.Tree {
+	return files.Tree{Locate: load.locate, Remote: j.place.Storage.Remote}
+}
+
+// pickPartitions puts the chosen partitions' folders in the place of their tables.
+func (j *Job) pickPartitions(ctx context.Context, load *Load) (latest []string, _ error) {
+	filter, err := files.ParseFilter(load.Partition)
+	tables, settle := load.Paths, load.Settle
+	if load.Partition, load.Settle = nil, 0; len(filter) == 0 {
+		return nil, err
+	}
+	load.Paths = nil
+	for _, table := range tables {
+		found, err := j.tree(load).Select(ctx, table, filter, settle)
+		if err != nil {
+			return nil, err
+		}
+		if load.Paths = append(load.Paths, found.Folders...); found.Latest != nil {
+			latest = append(latest, strings.Join(found.Latest, "/"))
+		}
+	}
+	return latest, nil
 }
 
 // Pipes lists the paths that only the calling process can read, and only once.
@@ -71,14 +101,22 @@ func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
 		defer file.Close()
 		load.Stdin = file
 	}
+	if loaded.Latest, err = j.pickPartitions(ctx, &load); err != nil {
+		return loaded, err
+	}
 	r := receipt{Load: &load}
 	if r.Streamed, err = j.isStreamed(ctx); err != nil {
 		return loaded, err
 	}
 	req, err := j.request(r)
 	if err == nil && j.settings.Archive && len(load.Copies)+len(load.Pipes()) == 0 {
-		r.Files, err = stampFiles(&load)
-		req.Receipt = func(ingest.Summary) ([]byte, error) { return r.seal() }
+		r.Files, err = stampFiles(ctx, j.tree(&load), &load)
+		req.Receipt = func(ingest.Summary) ([]byte, error) {
+			if err := r.checkUnchanged(ctx, j.tree(&load)); err != nil {
+				return nil, err
+			}
+			return r.seal()
+		}
 	}
 	if err != nil {
 		return loaded, err
@@ -107,7 +145,7 @@ func (j *Job) isStreamed(ctx context.Context) (bool, error) {
 func (j *Job) request(r receipt) (req ingest.Request, err error) {
 	load, columns := r.Load, r.Load.Columns
 	columns.Zone = j.settings.Zone.Location
-	source := files.Source{Paths: load.Paths, Locate: load.locate, Columns: &columns, Stdin: load.Stdin, Progress: load.Progress}
+	source := files.Source{Paths: load.Paths, Tree: j.tree(load), Columns: &columns, Stdin: load.Stdin, Progress: load.Progress}
 	req = ingest.Request{
 		Source: source.Parts, Names: sourceNames(load.Paths), Columns: &columns, Rules: j.settings.Rules(),
 		AsOf: load.AsOf, Replace: load.Replace, Force: load.Force,

@@ -1,13 +1,11 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,9 +27,14 @@ type receipt struct {
 	Files    []stamp `json:"files,omitempty"`
 	Folder   string  `json:"folder,omitempty"` // the source's name
 	Streamed bool    `json:"streamed,omitempty"`
+
+	// Table and Partition are set by a Hive source. Partition is a files.Partition's Latest.
+	Table     string   `json:"table,omitempty"`
+	Partition []string `json:"partition,omitempty"`
 }
 
-// stamp identifies a file's content.
+// stamp identifies a file's content: by its hash if it is local, and else by what
+// the server says of it, which spares reading it twice.
 type stamp struct {
 	Path string `json:"path"`
 	sight
@@ -40,53 +43,87 @@ type stamp struct {
 
 // sight is what a listing shows of a file.
 type sight struct {
-	Size     int64 `json:"size"`
-	Modified int64 `json:"modified"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+	ID       string `json:"id,omitempty"`
 }
 
-func sightOf(info fs.FileInfo) sight { return sight{info.Size(), info.ModTime().UnixNano()} }
+func sightOf(f files.File) sight { return sight{f.Size, f.Modified.UnixNano(), f.ID} }
 
-func stampFile(load *Load, path string) (stamp, error) {
-	file, err := os.Open(load.locate(path))
-	if err != nil {
-		return stamp{}, err
+func (s stamp) looksLike(other stamp) bool { return s.Path == other.Path && s.sight == other.sight }
+
+func (s stamp) hasContentOf(other stamp) bool {
+	if objstore.IsURL(s.Path) {
+		return s.looksLike(other)
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return stamp{}, err
-	}
-	hash := xxhash.New()
-	_, err = io.Copy(hash, file)
-	return stamp{path, sightOf(info), hash.Sum64()}, err
+	return s.Path == other.Path && s.Size == other.Size && s.Hash == other.Hash
 }
 
-func stampFiles(load *Load) (stamps []stamp, err error) {
+// stampsOf leaves the hashes to hashFiles.
+func stampsOf(listed []files.File) (stamps []stamp) {
+	for _, f := range listed {
+		stamps = append(stamps, stamp{Path: f.Path, sight: sightOf(f)})
+	}
+	return stamps
+}
+
+func hashFiles(load *Load, stamps []stamp) error {
+	for i, s := range stamps {
+		if objstore.IsURL(s.Path) {
+			continue
+		}
+		file, err := os.Open(load.locate(s.Path))
+		if err != nil {
+			return err
+		}
+		hash := xxhash.New()
+		_, err = io.Copy(hash, file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		stamps[i].Hash = hash.Sum64()
+	}
+	return nil
+}
+
+func stampFile(ctx context.Context, tree files.Tree, load *Load, path string) (stamp, error) {
+	f, err := tree.Stat(ctx, path)
+	stamps := stampsOf([]files.File{f})
+	if err == nil {
+		err = hashFiles(load, stamps)
+	}
+	return stamps[0], err
+}
+
+func stampFiles(ctx context.Context, tree files.Tree, load *Load) ([]stamp, error) {
+	var listed []files.File
 	for _, root := range load.Paths {
-		walkErr := files.Walk(root, load.locate, func(path string, _ fs.FileInfo) {
-			s, stampErr := stampFile(load, path)
-			stamps, err = append(stamps, s), cmp.Or(err, stampErr)
-		})
-		err = cmp.Or(walkErr, err)
-	}
-	return stamps, err
-}
-
-// seal returns the receipt's stored form, unless a file changed while it was read.
-func (r receipt) seal() ([]byte, error) {
-	for _, s := range r.Files {
-		if info, err := os.Stat(r.Load.locate(s.Path)); err == nil && sightOf(info) != s.sight {
-			return nil, fmt.Errorf("%s changed while it was being read", s.Path)
+		if err := tree.Walk(ctx, root, func(f files.File) { listed = append(listed, f) }); err != nil {
+			return nil, err
 		}
 	}
-	return json.Marshal(r)
+	stamps := stampsOf(listed)
+	return stamps, hashFiles(load, stamps)
 }
 
+// checkUnchanged reports a file that changed since it was stamped.
+func (r receipt) checkUnchanged(ctx context.Context, tree files.Tree) error {
+	for _, s := range r.Files {
+		if f, err := tree.Stat(ctx, s.Path); err == nil && sightOf(f) != s.sight {
+			return fmt.Errorf("%s changed while it was being read", s.Path)
+		}
+	}
+	return nil
+}
+
+// seal returns the receipt's stored form.
+func (r receipt) seal() ([]byte, error) { return json.Marshal(r) }
+
 // checkFiles reports a file that no longer has the content that landed.
-func (r receipt) checkFiles() error {
+func (j *Job) checkFiles(ctx context.Context, r receipt) error {
 	for _, was := range r.Files {
-		is, err := stampFile(r.Load, was.Path)
-		if err == nil && (is.Hash != was.Hash || is.Size != was.Size) {
+		is, err := stampFile(ctx, j.tree(r.Load), r.Load, was.Path)
+		if err == nil && !is.hasContentOf(was) {
 			err = fmt.Errorf("%s has changed since it landed", was.Path)
 		}
 		if err != nil {

@@ -13,12 +13,12 @@ import (
 	"github.com/roster/roster/internal/config"
 )
 
-// source is a topic or a folder.
+// source is a topic, or a folder or table that is watched.
 type source struct {
 	*ingest.Monitor
-	topic  *ingest.Topic
-	folder *watcher
-	stop   func() // nil unless it is started
+	topic   *ingest.Topic
+	watcher *watcher
+	stop    func() // nil unless it is started
 }
 
 // openSources connects to nothing yet.
@@ -30,9 +30,9 @@ func (j *Job) openSources(ctx context.Context, settings config.Dataset) (map[str
 	sources := map[string]*source{}
 	for name, s := range settings.Sources {
 		log := j.options.Log.With("source", name)
-		if s.Folder != nil {
+		if s.Kafka == nil {
 			w := &watcher{Job: j, name: name, source: s, Monitor: ingest.Monitor{Log: log}}
-			sources[name] = &source{Monitor: &w.Monitor, folder: w}
+			sources[name] = &source{Monitor: &w.Monitor, watcher: w}
 			continue
 		}
 		topic, err := s.Kafka.Open()
@@ -60,8 +60,8 @@ func (j *Job) openSources(ctx context.Context, settings config.Dataset) (map[str
 }
 
 func (j *Job) startSource(s *source) {
-	if s.folder != nil {
-		s.stop = background(s.folder.watch)
+	if s.watcher != nil {
+		s.stop = background(s.watcher.watch)
 		return
 	}
 	lander := j.lander

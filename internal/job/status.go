@@ -21,7 +21,8 @@ type Report struct {
 	Schema  roster.Schema
 	Store   StoreReport
 	Sources []SourceReport
-	Run     *RunReport // nil unless the job is started
+	Run     *RunReport        // nil unless the job is started
+	Newest  *release.Manifest // as the started job knows it
 }
 
 // StoreReport is the state of the store.
@@ -71,7 +72,8 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	}
 	if j.running != nil {
 		r.Run = j.running.report(sources)
-		r.Run.Newest = j.Exporter.Newest()
+		r.Newest = j.Exporter.Newest()
+		r.Run.Newest = r.Newest
 	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		r.Sources = append(r.Sources, *sources[name])

@@ -35,7 +35,7 @@ type successor struct {
 // replayInto reads while the old dataset goes on. A swap then stops it, and
 // reads what came meanwhile.
 func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Dataset) (replayed Replayed, err error) {
-	place := dataset.Place{Data: j.place.Data, Name: cmp.Or(req.Into, j.place.Name+ownReplay)}
+	place := dataset.Place{Data: j.place.Data, Name: cmp.Or(req.Into, j.place.Name+ownReplay), Storage: j.place.Storage}
 	s, err := j.openSuccessor(ctx, place, req, settings)
 	if err != nil {
 		return replayed, err
@@ -217,7 +217,7 @@ func (s *successor) landReceipts(ctx context.Context, source string) (missing, e
 		if done[stored.Position] {
 			return nil
 		}
-		if err := r.checkFiles(); err != nil {
+		if err := s.checkFiles(ctx, r); err != nil {
 			missing = cmp.Or(missing, err)
 			return nil
 		}
@@ -272,7 +272,7 @@ func (s *successor) loadAgain(ctx context.Context, stored roster.Receipt, r rece
 	for _, f := range r.Files {
 		r.Load.Paths = append(r.Load.Paths, f.Path)
 	}
-	if source := s.wanted.Sources[r.Folder]; source.Folder != nil {
+	if source := s.wanted.Sources[r.Folder]; source.Folder != nil || source.Hive != nil {
 		r.Load.Columns = source.Columns()
 	}
 	req, err := s.request(r)

@@ -1,0 +1,102 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/roster/roster"
+	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/internal/config"
+	"github.com/roster/roster/internal/pipeline"
+)
+
+// retryFile is how long an input that failed, and has not changed, is left alone.
+const retryFile = time.Minute
+
+// watcher is a source that is polled for files. A receipt lands with their rows,
+// so none land twice.
+type watcher struct {
+	*Job
+	ingest.Monitor
+	name   string
+	source config.Source
+}
+
+// poller is what one run of a watcher knows.
+type poller interface {
+	// recall is given each receipt of the source, oldest first.
+	recall(receipt)
+	poll(context.Context) error
+}
+
+// watch polls until ctx ends. It keeps nothing from an earlier call, as another
+// process may have watched meanwhile.
+func (w *watcher) watch(ctx context.Context) {
+	every, newPoller := w.polling()
+	var known poller
+	step := func() error {
+		if known == nil {
+			fresh, err := newPoller(w)
+			if err != nil {
+				return err
+			}
+			if err := eachReceipt(ctx, w.Store, w.name, func(_ roster.Receipt, r receipt) error {
+				fresh.recall(r)
+				return nil
+			}); err != nil {
+				return err
+			}
+			known = fresh
+		}
+		err := known.poll(ctx)
+		if errors.Is(err, errInDoubt) {
+			known = nil
+		}
+		return err
+	}
+	for ok := true; ok; ok = pipeline.Sleep(ctx, every) {
+		if err := pipeline.Guard(step); ctx.Err() == nil {
+			w.Report(0, err)
+		}
+	}
+}
+
+func (w *watcher) polling() (every time.Duration, newPoller func(*watcher) (poller, error)) {
+	if w.source.Hive != nil {
+		return w.source.Hive.Poll.Or(time.Minute), newTablePoller
+	}
+	return w.source.Folder.Poll.Or(time.Second), newFolderPoller
+}
+
+// errInDoubt marks a failure to commit, after which only the store knows what has landed.
+var errInDoubt = errors.New("committing")
+
+// land loads the files of a receipt. unchanged is asked once they have been read.
+func (w *watcher) land(ctx context.Context, r receipt, unchanged func() error) (summary ingest.Summary, err error) {
+	if r.Streamed, err = w.isStreamed(ctx); err != nil {
+		return summary, err
+	}
+	req, err := w.request(r)
+	if err != nil {
+		return summary, err
+	}
+	sealed := false
+	req.Receipt = func(summary ingest.Summary) ([]byte, error) {
+		if ingest.NearlyAllRejected(summary.Tally, w.source.MaxRejected) {
+			return nil, roster.Inputf("%d of %d rows are bad, such as %s", summary.Rejected, summary.Landed+summary.Rejected, &summary.Rejects[0])
+		}
+		if err := unchanged(); err != nil {
+			return nil, err
+		}
+		sealed = true
+		return r.seal()
+	}
+	if summary, err = ingest.Load(ctx, w.Store, req); err == nil {
+		w.running.driver.Notify(summary.Notice)
+	} else if sealed {
+		err = fmt.Errorf("%w: %w", errInDoubt, err)
+	}
+	return summary, err
+}
