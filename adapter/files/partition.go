@@ -161,8 +161,8 @@ func (s *search) gather(ctx context.Context, folders []*node, latest []string) (
 				hasFiles, marked, found.Files = true, marked && isMarked(n, folder), append(found.Files, n.File)
 			}
 		})
-		switch {
-		case err != nil || latest != nil && !(hasFiles && marked) && !settled:
+		switch finished := hasFiles && marked || settled; {
+		case err != nil || latest != nil && !finished:
 			return Partition{}, err
 		case hasFiles:
 			found.Folders = append(found.Folders, folder.Path)

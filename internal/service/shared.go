@@ -9,12 +9,15 @@ import (
 
 // Shared has the storage servers of one package's tests, each started at its first use.
 type Shared struct {
-	hdfs onDemand[*HDFS]
-	s3   onDemand[*S3]
+	hdfs, secure onDemand[*HDFS]
+	s3           onDemand[*S3]
 }
 
 // HDFS skips the test unless ROSTER_TEST_STORAGE is "real".
 func (s *Shared) HDFS(t testing.TB) *HDFS { return s.hdfs.get(t, StartHDFS) }
+
+// SecureHDFS is HDFS with Kerberos.
+func (s *Shared) SecureHDFS(t testing.TB) *HDFS { return s.secure.get(t, StartSecureHDFS) }
 
 // S3 skips the test unless ROSTER_TEST_STORAGE is "real".
 func (s *Shared) S3(t testing.TB) *S3 { return s.s3.get(t, StartS3) }
@@ -22,6 +25,7 @@ func (s *Shared) S3(t testing.TB) *S3 { return s.s3.get(t, StartS3) }
 // Stop is for TestMain.
 func (s *Shared) Stop() {
 	s.hdfs.stop()
+	s.secure.stop()
 	s.s3.stop()
 }
 

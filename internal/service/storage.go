@@ -27,15 +27,31 @@ const (
 // HDFS is a name node and a data node.
 type HDFS struct {
 	Process
-	Address string // of the name node
-	web     string
+	Address  string // of the name node
+	web      string
+	kerberos *hdfs.Kerberos
 }
 
 // StartHDFS returns once a file can be written.
 func StartHDFS(ctx context.Context, dir string) (*HDFS, error) {
-	ports := freePorts(2)
-	h := &HDFS{Process{Dir: dir}, Loopback(ports[0]), Loopback(ports[1])}
-	return h, h.Launch(ctx, func(ctx context.Context) error { return canWrite(ctx, h.URL(), h.Settings()) }, "start-hdfs", ports[0], ports[1])
+	return startHDFS(ctx, dir, nil, freePorts(2))
+}
+
+// StartSecureHDFS is StartHDFS with a KDC, and with all traffic encrypted.
+func StartSecureHDFS(ctx context.Context, dir string) (*HDFS, error) {
+	return startHDFS(ctx, dir, &hdfs.Kerberos{Principal: HDFSUser, Keytab: dir + "/keytab", Conf: dir + "/kdc/krb5.conf"}, freePorts(3))
+}
+
+func startHDFS(ctx context.Context, dir string, kerberos *hdfs.Kerberos, ports []int) (*HDFS, error) {
+	h := &HDFS{Process{Dir: dir}, Loopback(ports[0]), Loopback(ports[1]), kerberos}
+	return h, h.Launch(ctx, func(ctx context.Context) error { return canWrite(ctx, h.URL(), h.Settings()) }, "start-hdfs", withPorts(nil, ports)...)
+}
+
+func withPorts(args []any, ports []int) []any {
+	for _, port := range ports {
+		args = append(args, port)
+	}
+	return args
 }
 
 // URL is the root folder.
@@ -43,7 +59,7 @@ func (h *HDFS) URL() string { return "hdfs://" + h.Address }
 
 // Settings reach this cluster, whatever Hadoop configuration the machine has.
 func (h *HDFS) Settings() location.Settings {
-	return location.Settings{HDFS: hdfs.Settings{User: HDFSUser, Conf: h.Dir + "/conf"}}
+	return location.Settings{HDFS: hdfs.Settings{User: HDFSUser, Conf: h.Dir + "/conf", Kerberos: h.kerberos}}
 }
 
 // Config is the storage key of a config file.
@@ -77,10 +93,7 @@ type S3 struct {
 
 // StartS3 returns once an object can be written to Bucket.
 func StartS3(ctx context.Context, dir string) (*S3, error) {
-	ports, args := freePorts(8), []any{AccessKey, SecretKey}
-	for _, port := range ports {
-		args = append(args, port)
-	}
+	ports := freePorts(8)
 	s := &S3{Process{Dir: dir}, Loopback(ports[0])}
 	admin := awss3.New(awss3.Options{
 		BaseEndpoint: aws.String("http://" + s.Address), UsePathStyle: true, Region: "us-east-1", Retryer: aws.NopRetryer{},
@@ -89,7 +102,7 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 	return s, s.Launch(ctx, func(ctx context.Context) error {
 		_, _ = admin.CreateBucket(ctx, &awss3.CreateBucketInput{Bucket: aws.String(Bucket)}) // the write tells
 		return canWrite(ctx, s.URL(), s.Settings())
-	}, "start-seaweedfs", args...)
+	}, "start-seaweedfs", withPorts([]any{AccessKey, SecretKey}, ports)...)
 }
 
 // Stop skips the server's slow leave-taking.

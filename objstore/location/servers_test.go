@@ -61,6 +61,10 @@ func onEach(t *testing.T, test func(t *testing.T, root string, settings location
 		t.Parallel()
 		test(t, servers.HDFS(t).URL(), servers.HDFS(t).Settings())
 	})
+	t.Run("hdfs with Kerberos", func(t *testing.T) {
+		t.Parallel()
+		test(t, servers.SecureHDFS(t).URL(), servers.SecureHDFS(t).Settings())
+	})
 	t.Run("s3", func(t *testing.T) {
 		t.Parallel()
 		test(t, servers.S3(t).URL(), servers.S3(t).Settings())

@@ -1,4 +1,4 @@
-<!-- The jars of the HDFS name node and data node that the tests and the benchmark start. -->
+<!-- The jars of the HDFS name node, data node and KDC that the tests and the benchmark start. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>roster</groupId>
@@ -19,6 +19,11 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-hdfs-client</artifactId>
+      <version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-minikdc</artifactId>
       <version>3.5.0</version>
     </dependency>
   </dependencies>
