@@ -95,7 +95,7 @@ func (h *hiveText) decode(t *adapter.Table, line uint64, flush func() error) err
 		row = bytes.TrimSuffix(row, []byte{'\r'})
 		cells = h.split(row, cells[:0])
 		switch width := len(h.layout.Fields); {
-		case len(row) == 0 || line == 1 && bytes.EqualFold(row, h.header):
+		case len(cells) == 1 && len(bytes.TrimSpace(row)) == 0 || line == 1 && bytes.EqualFold(row, h.header):
 			t.Skipped++
 		case !ended && (len(cells) < width || len(cells) == h.needed && len(cells[h.needed-1]) == 0):
 			return roster.Inputf("%s:%d: the last line stops short, so the file is truncated", h.layout.Source, line)

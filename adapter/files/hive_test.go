@@ -52,7 +52,7 @@ func TestHiveText(t *testing.T) {
 		"lists":          {"1\x01a,b\x02c\n2\x01\n3\x01\\N\n4\x01d\x02\\N\n5\x01e;f\n", named("item", "members"), "1/member/a,b@0|1/member/c@0|5/member/e;f@0", 2},
 		"unnamed lists":  {"1\x01a\n2\x01b\x02c\n", named("item", "member"), "1/member/a@0|2/member/b@0|2/member/c@0", 0},
 		"other columns":  {"{k\x03v\x02l\x03w\x011\x01a\x01z\n\x012\x01b\n", named("map", "item", "member"), "1/member/a@0|2/member/b@0", 0},
-		"broken rows":    {"1\x01a\n2\n3\x01b\x01c\r\n\n4\x01d\r\n", named("item", "member"), "1/member/a@0|4/member/d@0", 2},
+		"broken rows":    {"1\x01a\n2\n3\x01b\x01c\r\n\n  \n4\x01d\r\n", named("item", "member"), "1/member/a@0|4/member/d@0", 2},
 		"begins as ORC":  {"ORCHID\x011\x01a\n", named("name", "item", "member"), "1/member/a@0", 0},
 		"begins as SEQ":  {"SEQ\x011\x01a\n", named("name", "item", "member"), "1/member/a@0", 0},
 		"one column":     {"\"a\n\\N\n", &adapter.Columns{Header: []string{"member"}, Constants: [adapter.NumFields]string{"7"}}, `7/member/"a@0`, 1},
