@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -26,6 +27,9 @@ type Cluster struct {
 	mu       sync.Mutex
 	session  *session
 	failures int
+
+	keying sync.Mutex
+	keyed  atomic.Pointer[hdfs.Client]
 }
 
 type session struct {
@@ -126,6 +130,21 @@ func (c *Cluster) once(attempt func(*hdfs.Client) error) error {
 
 func (c *Cluster) do(ctx context.Context, op, url string, attempt func(*hdfs.Client) error) error {
 	return c.link.Do(ctx, op, url, func() error { return c.once(attempt) })
+}
+
+// transfer reads or writes a file's data. A client's first transfer runs alone,
+// as it caches the key for data nodes without a lock.
+func (c *Cluster) transfer(client *hdfs.Client, move func([]byte) (int, error), p []byte) (int, error) {
+	if c.keyed.Load() == client {
+		return move(p)
+	}
+	c.keying.Lock()
+	defer c.keying.Unlock()
+	n, err := move(p)
+	if n > 0 {
+		c.keyed.Store(client)
+	}
+	return n, err
 }
 
 // javaError is an answer of a name node, so the connection is sound.

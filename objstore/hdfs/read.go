@@ -80,23 +80,24 @@ func (s store) Open(ctx context.Context, path string) (objstore.Object, error) {
 	return s.cluster.link.Open(ctx, s.URL(path), func(_ context.Context, offset, _ int64) (r remote.Range, err error) {
 		err = s.cluster.once(func(c *hdfs.Client) (err error) {
 			r, err = openRange(c, s.Abs(path), offset)
-			r.ReadCloser = stream{r.ReadCloser, func() { s.cluster.drop(c) }}
+			r.ReadCloser = stream{r.ReadCloser, s.cluster, c}
 			return err
 		})
 		return r, err
 	})
 }
 
-// stream reports a failed read, since the client's key for data nodes may have expired.
+// stream drops its client after a failed read, since the key for data nodes may have expired.
 type stream struct {
 	io.ReadCloser
-	failed func()
+	cluster *Cluster
+	client  *hdfs.Client
 }
 
 func (s stream) Read(p []byte) (int, error) {
-	n, err := s.ReadCloser.Read(p)
+	n, err := s.cluster.transfer(s.client, s.ReadCloser.Read, p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		s.failed()
+		s.cluster.drop(s.client)
 	}
 	return n, err
 }

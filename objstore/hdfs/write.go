@@ -180,7 +180,7 @@ func (s store) writeFile(ctx context.Context, c *hdfs.Client, name string, data 
 		return err
 	}
 	if len(data) > 0 {
-		if _, err = file.Write(data); err == nil {
+		if _, err = s.cluster.transfer(c, file.Write, data); err == nil {
 			err = file.Sync() // Close alone leaves the data in the data nodes' memory
 		}
 	}
