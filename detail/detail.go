@@ -55,7 +55,7 @@ type Store interface {
 	// item has none, or a delete killed them.
 	Attrs(ctx context.Context, s Selection, items Items, visit func(item uint64, json []byte) error) error
 	// Names visits, in id order, the strings that the selected loads mention:
-	// members of dim, or items if dim is empty.
+	// members of dim, or items if dim is empty. It may add other pending loads'.
 	Names(ctx context.Context, s Selection, dim string, ids Items, visit func(id uint64, text []byte) error) error
 	// Wiped reports whether floors have killed every member that an item was ever
 	// given. Its cost does not follow the item's size.

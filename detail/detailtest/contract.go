@@ -204,6 +204,7 @@ func namesNeverMerge(t *testing.T, s *session) {
 		return l
 	}
 	named("a", "bb", "a").Land(t, s)
+	export(t, s, model.NewState(), nil)
 	second := named("ccc", "bb").Land(t, s)
 	for _, load := range []Load{named("dddd", "xx"), named("eeeee", "fffff")} {
 		if _, err := load.Commit(t.Context(), s); !errors.Is(err, roster.ErrInput) || !strings.Contains(err.Error(), string(load.Extra.Names[1].Text)) {

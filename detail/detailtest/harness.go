@@ -18,6 +18,7 @@ type T interface {
 	Context() context.Context
 	Cleanup(func())
 	Fatalf(format string, args ...any)
+	Skip(args ...any)
 }
 
 // Must fails the test on an error.

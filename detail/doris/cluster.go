@@ -140,9 +140,6 @@ func (c *Cluster) workloadGroups(ctx context.Context, w *workload) (names []stri
 	return names, err
 }
 
-// Groups returns the workload groups in use; one is empty if the cluster lacks it.
-func (c *Cluster) Groups() (stream, rebuild string) { return c.stream.group, c.rebuild.group }
-
 // setClock reads the server's time, unless that was done lately. Leases and ids go
 // by it, so that they do not depend on each machine's clock.
 func (c *Cluster) setClock(ctx context.Context) error {

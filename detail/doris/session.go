@@ -23,7 +23,6 @@ type session struct {
 type row struct {
 	cells []sql.RawBytes
 	names []string
-	types []*sql.ColumnType
 	err   error
 }
 
@@ -55,11 +54,18 @@ func (r *row) clone() *row {
 	return own
 }
 
+// trace names a statement to every front end, as a connection's id would not.
+type trace string
+
+func newTrace() trace { return trace("roster_" + rand.Text()) }
+
+func (t trace) hint() string { return `/*+ SET_VAR(session_context="trace_id:` + string(t) + `") */` }
+
 // traced runs a statement that can be cancelled on the server. The driver only
 // closes its socket, and Doris would run on.
 func (s session) traced(ctx context.Context, st statement, label string, run func(ctx context.Context, text string, args []any) error) error {
-	trace := "roster_" + rand.Text()
-	text, args, err := st.render(scope{s.address.Database, s.prefix, label, `/*+ SET_VAR(session_context="trace_id:` + trace + `") */`})
+	trace := newTrace()
+	text, args, err := st.render(scope{s.address.Database, s.prefix, label, trace.hint()})
 	if err != nil {
 		return err
 	}
@@ -74,7 +80,7 @@ func (s session) traced(ctx context.Context, st statement, label string, run fun
 }
 
 // kill may fail: the statement may have ended, and else its time-out ends it.
-func (s session) kill(ctx context.Context, trace string) {
+func (s session) kill(ctx context.Context, trace trace) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dialTimeout)
 	defer cancel()
 	text, _, _ := statement{"kill", trace}.render(scope{})
@@ -101,11 +107,11 @@ func (s session) stream(ctx context.Context, st statement, visit func(*row) erro
 		}
 		defer rows.Close()
 		var r row
-		r.types, err = rows.ColumnTypes()
-		r.cells = make([]sql.RawBytes, len(r.types))
+		r.names, err = rows.Columns()
+		r.cells = make([]sql.RawBytes, len(r.names))
 		into := make([]any, len(r.cells))
 		for i := range into {
-			into[i], r.names = &r.cells[i], append(r.names, r.types[i].Name())
+			into[i] = &r.cells[i]
 		}
 		for err == nil && rows.Next() {
 			if err = rows.Scan(into...); err != nil {
