@@ -124,6 +124,11 @@ func (c *Columns) FieldOf(column string) Field {
 	return Unmapped
 }
 
+// IsList reports whether a column holds lists of members.
+func (c *Columns) IsList(column string) bool {
+	return c.FieldOf(column) == Member && (c.List || foldName(column) == listColumn)
+}
+
 // Bind maps the columns that a source has. Its error lists them.
 func (c *Columns) Bind(source string, found []string) (*Layout, error) {
 	l := &Layout{Source: source, Fields: make([]Field, len(found))}

@@ -27,6 +27,7 @@ type Store interface {
 	// Pending returns the journal's loads that are visible and not yet exported.
 	// A load that is not listed yet will be listed by a later call, unless it is
 	// Streamed: those may be listed together, under the highest of their ids.
+	// A Shared store lists at most MaxListed.
 	Pending(ctx context.Context) ([]Load, error)
 	// MarkExported takes loads off the journal, and records the published version
 	// and State.Held.

@@ -14,6 +14,9 @@ var (
 	ErrReplaced = errors.New("the store has been replaced, by a swap or a move")
 )
 
+// MaxListed bounds a Shared store's Pending.
+const MaxListed = 1000
+
 // Shared is a Store that many processes use at once.
 type Shared interface {
 	Store

@@ -27,6 +27,8 @@ type Source struct {
 	Topic   string           `json:"topic,omitempty"`
 	TopicID string           `json:"topic_id,omitempty"`
 	Cursors map[int32]Cursor `json:"cursors,omitempty"` // by partition
+	// Partitions is how many the topic had when it was first read.
+	Partitions int32 `json:"partitions,omitempty"`
 }
 
 // Cursor is how far a partition has landed.
@@ -46,6 +48,7 @@ func (s Source) Plus(more Source) Source {
 	sum := Source{
 		Kind: cmp.Or(more.Kind, s.Kind), Tally: s.Tally.Plus(more.Tally), Inputs: s.Inputs + more.Inputs,
 		Topic: cmp.Or(more.Topic, s.Topic), TopicID: cmp.Or(more.TopicID, s.TopicID), Cursors: s.Cursors,
+		Partitions: cmp.Or(s.Partitions, more.Partitions),
 	}
 	if len(more.Cursors) > 0 {
 		sum.Cursors = make(map[int32]Cursor, len(s.Cursors))
@@ -65,7 +68,7 @@ type Notice struct {
 	Paused  []uint64 `json:"paused,omitempty"`
 	Deleted []uint64 `json:"deleted,omitempty"`
 	// OnlyUrgent means that the load holds nothing else.
-	OnlyUrgent bool `json:"-"`
+	OnlyUrgent bool `json:"only_urgent,omitempty"`
 	// Hurry asks that the load wait for no window and no item's rate.
 	Hurry bool `json:"hurry,omitempty"`
 }

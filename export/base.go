@@ -33,6 +33,10 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 	}
 	b.foreign = state.Version == 0
 	allowed := e.options.Force
+	if _, isShared := e.store.(detail.Shared); isShared && found == 0 && !allowed {
+		return b, roster.Inputf("%s has none of the %d versions that the store has published. All of a dataset's processes need the same output; "+
+			"if the files are lost, run roster rebuild --force", e.out, state.Version)
+	}
 	var m *release.Manifest
 	if found > 0 {
 		if m, b.damage = release.ReadManifest(ctx, e.out, found); b.damage == nil {

@@ -20,6 +20,9 @@ const (
 	maxChain        = 128
 )
 
+// DefaultSweep is how often the journal is read without a notice.
+const DefaultSweep = 5 * time.Second
+
 // Tasks, as failures name them.
 const (
 	exportTask = "export"
@@ -31,9 +34,8 @@ const (
 type Schedule struct {
 	// Window is how long changes gather, from the first. Default 1 s.
 	Window time.Duration
-	// Sweep is how often the journal is read without a notice. Default 5 s.
-	Sweep time.Duration
-	Rates []Rate
+	Sweep  time.Duration // default DefaultSweep
+	Rates  []Rate
 	// HeavyRows sends an item to the slow lane. Default 2 M.
 	HeavyRows uint64
 	// BacklogRows is how many rows may await an export. Default 16 M.
@@ -83,7 +85,7 @@ func (b backlog) plus(more backlog) backlog {
 // NewDriver returns a driver whose first round is due at once. That round holds
 // nothing back by rate, since it cannot know which loads were urgent.
 func NewDriver(e *Exporter, s Schedule) *Driver {
-	s.Window, s.Sweep = cmp.Or(s.Window, time.Second), cmp.Or(s.Sweep, 5*time.Second)
+	s.Window, s.Sweep = cmp.Or(s.Window, time.Second), cmp.Or(s.Sweep, DefaultSweep)
 	s.HeavyRows, s.BacklogRows = cmp.Or(s.HeavyRows, 2<<20), cmp.Or(s.BacklogRows, 16<<20)
 	return &Driver{exporter: e, schedule: s, next: backlog{due: time.Now(), hurry: true}, failures: map[string]error{}}
 }
@@ -263,12 +265,19 @@ func (d *Driver) exportUrgent(ctx context.Context) error {
 		return cmp.Compare(len(a.Paused)+len(a.Deleted), len(b.Paused)+len(b.Deleted))
 	})
 	var paused, deleted []uint64
+	var whole []detail.LoadID
 	for _, n := range notices {
+		if n.OnlyUrgent && len(paused)+len(deleted)+len(n.Paused)+len(n.Deleted) <= maxUrgent {
+			whole = append(whole, n.Load)
+		}
 		paused = append(paused, n.Paused[:min(len(n.Paused), maxUrgent-len(paused)-len(deleted))]...)
 		deleted = append(deleted, n.Deleted[:min(len(n.Deleted), maxUrgent-len(paused)-len(deleted))]...)
 	}
 	start := time.Now()
-	_, _, err := d.exporter.ExportUrgent(ctx, paused, deleted)
+	_, settled, err := d.exporter.ExportUrgent(ctx, paused, deleted)
+	if settled {
+		err = d.exporter.retire(ctx, whole)
+	}
 	if errors.Is(err, errPartial) { // there is no sound version to change, so they go with the next full one
 		d.add(backlog{due: time.Now()})
 		return nil

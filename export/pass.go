@@ -122,6 +122,9 @@ func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, 
 		now := e.options.Now()
 		c.ranges, c.selection.Since = e.holds.claim(func(h *hold) bool { return !h.due.After(now) })
 	case l == &e.main:
+		for _, load := range p.loads { // from other processes, whose notices may not have come
+			p.pace.Due, p.pace.AllDue = append(append(p.pace.Due, load.Notice.Paused...), load.Notice.Deleted...), p.pace.AllDue || load.Notice.Hurry
+		}
 		c.holder = e.holds.newHolder(p.pace, l.shelf.Content(ctx, p.base.manifest))
 	}
 	if l == &e.main {

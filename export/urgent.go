@@ -46,6 +46,17 @@ func (e *Exporter) ExportUrgent(ctx context.Context, paused, deleted []uint64) (
 	return result, settled && err == nil, err
 }
 
+// retire takes loads that the fast lane has settled off a shared store's journal,
+// which is where other processes wait for them.
+func (e *Exporter) retire(ctx context.Context, loads []detail.LoadID) error {
+	if _, isShared := e.store.(detail.Shared); !isShared || len(loads) == 0 {
+		return nil
+	}
+	e.fast.Lock()
+	defer e.fast.Unlock()
+	return e.store.MarkExported(ctx, loads, e.Newest().Version, e.holds.marks())
+}
+
 // urgent brings single items in line with the store, in ascending order.
 type urgent struct {
 	*comparison

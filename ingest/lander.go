@@ -72,6 +72,13 @@ func (l *Lander) WithRules(rules adapter.Rules) *Lander {
 	return other
 }
 
+// Detached returns a lander that shares all with l, but whose caller exports.
+func (l *Lander) Detached() *Lander {
+	other := l.WithRules(l.options.Rules)
+	other.options.Downstream = nowhere{}
+	return other
+}
+
 // rules returns what is declared, completed by what the store has decided.
 func (l *Lander) rules(ctx context.Context) (adapter.Rules, error) {
 	rules := l.options.Rules

@@ -35,7 +35,9 @@ type Request struct {
 	AsOf    string
 	Replace detail.Replace
 	// Force lets a source with no rows replace the whole dataset.
-	Force   bool
+	Force bool
+	// Hurry is passed on in the load's notice.
+	Hurry   bool
 	Workers int
 	Now     func() time.Time
 	Clock   *Clock // default: Now, but past all that has landed
@@ -112,7 +114,8 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		}
 		last.Receipts = []roster.Receipt{{Source: req.source(), Position: order.now, JSON: receipt}}
 	}
-	summary.Notice.Load, commit.Notice = stage.ID(), summary.Notice
+	summary.Notice.Load, summary.Notice.Hurry = stage.ID(), summary.Notice.Hurry || req.Hurry
+	commit.Notice = summary.Notice
 	out := stage.Writer(1)
 	if err = cmp.Or(out.Write(ctx, &last), out.Close(ctx)); err == nil {
 		_, err = stage.Commit(ctx, commit)

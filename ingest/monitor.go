@@ -12,6 +12,7 @@ const (
 	Starting = "starting"
 	Running  = "running"
 	Waiting  = "waiting" // under back-pressure
+	Standby  = "standby" // another process reads it
 	Retrying = "retrying"
 	Stopped  = "stopped"
 )
@@ -32,6 +33,7 @@ type Monitor struct {
 
 	mu       sync.Mutex
 	started  bool
+	standby  bool
 	waiting  int
 	stopped  error
 	problems map[int32]string
@@ -59,6 +61,15 @@ func (m *Monitor) Report(part int32, err error) {
 		m.Log.Info("running")
 	}
 	m.started = true
+}
+
+// StandBy records whether another process is reading the source.
+func (m *Monitor) StandBy(so bool) {
+	m.update(func() {
+		if m.standby = so; so {
+			clear(m.problems)
+		}
+	})
 }
 
 // Stop records why the source will not go on.
@@ -94,6 +105,8 @@ func (m *Monitor) Health() Health {
 		h.State, h.Problem = Stopped, m.stopped.Error()
 	case len(m.problems) > 0:
 		h.State, h.Problem = Retrying, slices.Min(slices.Collect(maps.Values(m.problems)))
+	case m.standby:
+		h.State = Standby
 	case m.waiting > 0:
 		h.State = Waiting
 	case !m.started:

@@ -24,6 +24,7 @@ type session struct {
 	*Lander
 	topic   *Topic
 	share   kafka.Share
+	only    *stretch        // nil for all that comes
 	landing context.Context // outlives the reading, so that what was fetched lands
 	packers chan *messagePacker
 	changed pipeline.Signal
@@ -44,6 +45,7 @@ type fillingLoad struct {
 type stretch struct {
 	from detail.Source
 	ends map[int32]int64
+	read detail.Tally // of it so far
 }
 
 // read lands a share until ctx ends, or only a stretch of it.
@@ -52,7 +54,7 @@ func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, only *st
 	defer stopReading()
 	landing, stopLanding := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLanding()
-	s := &session{Lander: l, topic: t, share: share, landing: landing}
+	s := &session{Lander: l, topic: t, share: share, only: only, landing: landing}
 	committed := make(chan error)
 	go func() {
 		err := pipeline.Guard(s.commitLoads)
@@ -61,7 +63,7 @@ func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, only *st
 		committed <- err
 	}()
 
-	err := pipeline.Guard(func() error { return s.read(reading, only) })
+	err := pipeline.Guard(func() error { return s.read(reading) })
 	s.mu.Lock()
 	s.ended = true
 	s.mu.Unlock()
@@ -79,7 +81,7 @@ func (l *Lander) read(ctx context.Context, t *Topic, share kafka.Share, only *st
 	return cmp.Or(commitErr, err)
 }
 
-func (s *session) read(ctx context.Context, only *stretch) error {
+func (s *session) read(ctx context.Context) error {
 	t := s.topic
 	state, stateErr := s.store.State(ctx)
 	rules, rulesErr := s.rules(ctx)
@@ -87,7 +89,7 @@ func (s *session) read(ctx context.Context, only *stretch) error {
 	if err = cmp.Or(stateErr, rulesErr, err); err != nil {
 		return err
 	}
-	only = cmp.Or(only, &stretch{from: state.Sources[t.Name]})
+	only := cmp.Or(s.only, &stretch{from: state.Sources[t.Name]})
 	had := only.from
 	cursors, fresh, err := t.startingCursors(ctx, had, layout, s.share)
 	if err != nil {
@@ -106,6 +108,9 @@ func (s *session) read(ctx context.Context, only *stretch) error {
 		p := &messagePacker{decoder: t.NewDecoder(), clock: s.Clock, onlyPartition: len(layout.Leaders) == 1}
 		p.start(s.Lander, t.Name, account, rules, order)
 		s.packers <- p
+	}
+	if len(had.Cursors) == 0 {
+		account.Partitions = int32(len(layout.Leaders))
 	}
 	if account.Cursors = fresh; len(fresh) > 0 {
 		if err := s.landTogether(ctx, &queued{parcel: &parcel{source: t.Name, account: account}, arrived: time.Now()}); err != nil {
@@ -228,6 +233,9 @@ func (s *session) commitLoads() error {
 		load.adding.Wait()
 		if err := load.finish(s.landing); err != nil {
 			return err
+		}
+		if s.only != nil {
+			s.only.read = s.only.read.Plus(load.commit.Tally)
 		}
 		next := map[int32]int64{}
 		for partition, cursor := range load.commit.Accounts[s.topic.Name].Cursors {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"sync"
 	"time"
@@ -61,16 +62,30 @@ func (l *Lander) Consume(ctx context.Context, t *Topic) {
 		case ctx.Err() != nil:
 		case errors.Is(err, roster.ErrInput) && reflect.DeepEqual(before, after):
 			t.Stop(err)
-			<-ctx.Done() // the lag goes on growing, and must show
+			l.awaitReplay(ctx, t) // meanwhile the lag goes on growing, and must show
 		case !errors.Is(err, roster.ErrInput):
 			t.Report(WholeSource, err)
 		}
 	}
 }
 
+// awaitReplay returns once another process has moved a stopped source's cursors.
+func (l *Lander) awaitReplay(ctx context.Context, t *Topic) {
+	var stoppedAt *detail.Source
+	for ok := true; ok; ok = pipeline.Sleep(ctx, endsInterval) {
+		state, err := l.store.State(ctx)
+		if now := state.Sources[t.Name]; err == nil && stoppedAt == nil {
+			stoppedAt = &now
+		} else if err == nil && !maps.Equal(now.Cursors, stoppedAt.Cursors) {
+			t.update(func() { t.stopped = nil })
+			return
+		}
+	}
+}
+
 // CatchUp lands the topic as far as it now goes, outside its group. It begins at
 // from, if that is given. This process must not be consuming the topic.
-func (l *Lander) CatchUp(ctx context.Context, t *Topic, from *Rewind) error {
+func (l *Lander) CatchUp(ctx context.Context, t *Topic, from *Rewind) (read detail.Tally, _ error) {
 	state, stateErr := l.store.State(ctx)
 	layout, err := t.Kafka.Describe(ctx)
 	had := state.Sources[t.Name]
@@ -78,17 +93,19 @@ func (l *Lander) CatchUp(ctx context.Context, t *Topic, from *Rewind) error {
 		had, err = l.rewind(ctx, t, state, layout, *from)
 	}
 	if err != nil {
-		return err
+		return read, err
 	}
 	ends, err := t.Kafka.Offsets(ctx, layout, kafka.Latest)
 	if err != nil {
-		return err
+		return read, err
 	}
 	share := kafka.Share{Committed: map[int32]int64{}, Commit: func(map[int32]int64) error { return nil }}
 	for partition := range ends {
 		share.Committed[partition] = -1
 	}
-	return cmp.Or(l.read(ctx, t, share, &stretch{had, ends}), ctx.Err())
+	only := &stretch{from: had, ends: ends}
+	err = l.read(ctx, t, share, only)
+	return only.read, cmp.Or(err, ctx.Err())
 }
 
 func (t *Topic) watchEnds(ctx context.Context) {
@@ -108,22 +125,22 @@ func (t *Topic) startingCursors(ctx context.Context, had detail.Source, layout k
 	if err := t.checkSame(had, layout); err != nil {
 		return nil, nil, err
 	}
-	// A partition that is added later is read whole.
-	place := t.Start
-	if len(had.Cursors) > 0 || place == FromGroup {
-		place = kafka.Earliest
-	}
-	var starts map[int32]int64
+	starts := map[kafka.Place]map[int32]int64{}
 	all, fresh = map[int32]detail.Cursor{}, map[int32]detail.Cursor{}
 	for partition, committed := range share.Committed {
 		cursor, known := had.Cursors[partition]
 		if !known {
-			if starts == nil {
-				if starts, err = t.Kafka.Offsets(ctx, layout, place); err != nil {
+			// A partition that is added later is read whole.
+			place := t.Start
+			if len(had.Cursors) > 0 && partition >= had.Partitions || place == FromGroup {
+				place = kafka.Earliest
+			}
+			if starts[place] == nil {
+				if starts[place], err = t.Kafka.Offsets(ctx, layout, place); err != nil {
 					return nil, nil, err
 				}
 			}
-			start, listed := starts[partition]
+			start, listed := starts[place][partition]
 			if !listed {
 				return nil, nil, errors.New("the brokers disagree on the topic's partitions")
 			}

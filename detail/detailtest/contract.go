@@ -47,17 +47,20 @@ func (s *session) restart() {
 func Run(t *testing.T, factory Factory) {
 	t.Run("any history gives the model's result", rapid.MakeCheck(func(t *rapid.T) { anyHistory(t, start(t, factory)) }))
 	t.Run("held items are found by load id", rapid.MakeCheck(func(t *rapid.T) { heldItems(t, start(t, factory)) }))
+	t.Run("later loads are found from a bookmark", rapid.MakeCheck(func(t *rapid.T) { bookmarks(t, start(t, factory)) }))
 	for name, test := range map[string]func(*testing.T, *session){
-		"a big item is wiped":                aBigItemIsWiped,
-		"streamed loads":                     streamedLoads,
-		"large loads":                        largeLoads,
-		"nothing shows before the commit":    nothingBeforeCommit,
-		"loads commit in any order":          concurrentLoads,
-		"names never merge":                  namesNeverMerge,
-		"many names":                         manyNames,
-		"rejects are kept in order":          rejectsAreKept,
-		"the schema cannot be reinterpreted": schemaIsFixed,
-		"a replacing load's own delete":      replacingLoadWithDelete,
+		"a big item is wiped":                  aBigItemIsWiped,
+		"streamed loads":                       streamedLoads,
+		"an overwritten key is still selected": overwrittenKeys,
+		"a copy holds all":                     func(t *testing.T, s *session) { copies(t, s, start(t, factory)) },
+		"large loads":                          largeLoads,
+		"nothing shows before the commit":      nothingBeforeCommit,
+		"loads commit in any order":            concurrentLoads,
+		"names never merge":                    namesNeverMerge,
+		"many names":                           manyNames,
+		"rejects are kept in order":            rejectsAreKept,
+		"the schema cannot be reinterpreted":   schemaIsFixed,
+		"a replacing load's own delete":        replacingLoadWithDelete,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, start(t, factory)) })
 	}

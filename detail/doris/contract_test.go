@@ -3,6 +3,7 @@ package doris_test
 import (
 	"context"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/roster/roster/detail"
@@ -68,7 +69,7 @@ func TestCheck(t *testing.T) {
 	d := server.Database(t)
 	var findings int
 	must(t, doris.Check(t.Context(), d.Address(t, ""), func(f doris.Finding) {
-		if findings++; !f.OK && !f.Optional {
+		if findings++; !f.OK && !strings.Contains(f.Assumption, "workload groups") {
 			t.Errorf("%+v", f)
 		}
 	}))

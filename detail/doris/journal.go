@@ -20,7 +20,7 @@ const (
 var phases = []string{"", "entering", "landed", "exported"}
 
 // maxList bounds the ids in a statement. Past 1,024, Doris no longer seeks by them.
-const maxList = 1000
+const maxList = detail.MaxListed
 
 // entry is a load in the journal, with all that is needed to finish it.
 type entry struct {
@@ -56,7 +56,7 @@ func (s *Store) putEntry(ctx context.Context, e entry, phase int) error {
 	return s.write(ctx, lines)
 }
 
-// Pending implements detail.Store. It lists the oldest thousand.
+// Pending implements detail.Store.
 func (s *Store) Pending(ctx context.Context) (loads []detail.Load, err error) {
 	entries, err := s.unexported(ctx, entryFilter{true, maxList})
 	for _, e := range entries {

@@ -44,17 +44,17 @@ func (f File) hide(err error) error {
 // accounted for like any others. A failure on the way is not tried again, as the
 // rows have no order to go on from.
 func (c *Cluster) ReadFile(ctx context.Context, f File) io.ReadCloser {
-	return c.asLines(ctx, statement{"outside file", f}, f)
+	return session{Cluster: c, workload: c.rebuild}.asLines(ctx, statement{"outside file", f}, f)
 }
 
-func (c *Cluster) asLines(ctx context.Context, st statement, f File) io.ReadCloser {
+func (s session) asLines(ctx context.Context, st statement, f File) io.ReadCloser {
 	in, out := io.Pipe()
 	ctx, cancel := context.WithCancel(ctx)
 	lines := &queryLines{PipeReader: in, cancel: cancel}
 	lines.running.Go(func() {
 		buffered := bufio.NewWriterSize(out, 64<<10)
 		encoder, fields := json.NewEncoder(buffered), map[string]any{}
-		err := session{Cluster: c, workload: c.rebuild}.stream(ctx, st, func(r *row) error {
+		err := s.stream(ctx, st, func(r *row) error {
 			for i, name := range r.names {
 				if fields[name] = string(r.cells[i]); r.cells[i] == nil {
 					fields[name] = nil

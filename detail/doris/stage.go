@@ -133,7 +133,8 @@ func (st *stage) seal(c detail.Commit) entry {
 	floors, rest := c.Floors, &st.rest
 	e := entry{Load: detail.Load{ID: st.id, Sources: c.Sources, Tally: c.Tally, Streamed: c.Streamed, Notice: c.Notice}, Rows: rest.rows}
 	if n := &e.Notice; len(n.Paused) > maxNoticed || len(n.Deleted) > maxNoticed {
-		n.Paused, n.Deleted, n.Hurry = n.Paused[:min(len(n.Paused), maxNoticed)], n.Deleted[:min(len(n.Deleted), maxNoticed)], true
+		n.Paused, n.Deleted = n.Paused[:min(len(n.Paused), maxNoticed)], n.Deleted[:min(len(n.Deleted), maxNoticed)]
+		n.Hurry, n.OnlyUrgent = true, false
 	}
 	if st.scope != detail.ReplaceNothing {
 		e.Stamp, floors = &c.Stamp, map[string]roster.Order{}

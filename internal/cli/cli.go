@@ -44,6 +44,7 @@ type app struct {
 
 	place      dataset.Place
 	configPath string
+	store      string
 	asJSON     bool
 
 	config   config.Config
@@ -96,11 +97,12 @@ Exit status: 0 done, 1 failed, 2 usage, 3 done but rows were rejected.`,
 	flags.StringVar(&a.place.Data, "data", "./roster-data", "`folder` of the stores and published files")
 	flags.StringVar(&a.place.Name, "dataset", "default", "`name` of the dataset")
 	flags.StringVar(&a.configPath, "config", "", "YAML `file` of settings")
+	flags.StringVar(&a.store, "store", "", "`address` of the store, doris://USER@HOST/DATABASE or embedded; ROSTER_DORIS_PASSWORD has the password")
 	flags.BoolVar(&a.asJSON, "json", false, "print results as JSON")
 	must(root.MarkPersistentFlagDirname("data"))
 	must(root.MarkPersistentFlagFilename("config", "yaml", "yml"))
 	must(root.RegisterFlagCompletionFunc("dataset", a.completeDataset))
-	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.demo())
+	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.migrate(), a.check(), a.demo())
 	return root
 }
 

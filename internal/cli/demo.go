@@ -59,6 +59,11 @@ func (a *app) demo() *cobra.Command {
 			if !verb.Flags().Changed("data") {
 				a.place.Data = scratch
 			}
+			if verb.Flags().Changed("data") || a.store != "" {
+				if a.place.Doris, err = a.config.Doris(a.config.Datasets[a.place.Name], a.store); err != nil {
+					return err
+				}
+			}
 			d, err := dataset.OpenOrCreate(verb.Context(), a.place, a.jobOptions(a.verbLog()).Dataset)
 			if err != nil {
 				return err
@@ -76,7 +81,7 @@ func (a *app) runDemo(ctx context.Context, d *dataset.Dataset, scratch string, w
 		return err
 	}
 	if state.Loads > 0 {
-		return fmt.Errorf("dataset %q in %s is in use, and the demo would mix made-up coupons into it; pass another --data or --dataset", a.place.Name, a.place.Data)
+		return fmt.Errorf("dataset %q in %s is in use, and the demo would mix made-up coupons into it; pass another --data or --dataset", a.place.Name, a.place.Store())
 	}
 	load := func(name string, events iter.Seq[workload.Event]) (demoLoad, error) {
 		path := filepath.Join(scratch, name)

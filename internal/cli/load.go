@@ -30,7 +30,7 @@ type loadFlags struct {
 	asOf, replace, quotes string
 	partition             []string
 	settle                time.Duration
-	force                 bool
+	force, landOnly       bool
 }
 
 func (a *app) load() *cobra.Command {
@@ -75,6 +75,7 @@ Name a column "-" to leave it unread.`,
 	flags.StringVar(&f.asOf, "as-of", "", "`order` of rows with no seq or time, and of --replace: a time or a counter (default now)")
 	flags.StringVar(&f.replace, "replace", "", "make the input the whole truth for its items, or for all (`items|all`)")
 	flags.BoolVar(&f.force, "force", false, "publish over another store's files; let an empty input replace all")
+	flags.BoolVar(&f.landOnly, "land-only", false, "leave the publishing to the next export, or to a rebuild by workers")
 	for flag, values := range map[string][]string{
 		"replace": {"items", "all"}, "quotes": {"enclose", "text"}, "item-type": {"int", "string"}, "member-type": {"int", "string"},
 	} {
@@ -116,7 +117,11 @@ func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
 		ingest.Summary
 		publication
 		Latest []string `json:"latest,omitempty"`
-	}{summary, published, loaded.Latest}, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s\n", describeTally(summary.Tally), published) })
+	}{summary, published, loaded.Latest}, func(w io.Writer) {
+		if fmt.Fprintln(w, describeTally(summary.Tally)); !f.landOnly {
+			fmt.Fprintln(w, published)
+		}
+	})
 	if err == nil && summary.Rejected > 0 {
 		return exitStatus(statusRejected)
 	}
@@ -177,7 +182,7 @@ func (a *app) warn(s ingest.Summary) {
 }
 
 func (f *loadFlags) load() (job.Load, error) {
-	load := job.Load{AsOf: f.asOf, Force: f.force, Partition: f.partition, Settle: f.settle}
+	load := job.Load{AsOf: f.asOf, Force: f.force, LandOnly: f.landOnly, Partition: f.partition, Settle: f.settle}
 	err := cmp.Or(
 		choose(&load.Replace, "replace", f.replace, detail.ReplaceItems, detail.ReplaceAll),
 		choose(&load.ItemType, "item-type", f.itemType, roster.Int, roster.String),

@@ -11,10 +11,12 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
@@ -28,9 +30,9 @@ import (
 const drainTime = 20 * time.Second
 
 type runFlags struct {
-	source         sourceFlags
-	listen, window string
-	force          bool
+	source               sourceFlags
+	listen, window, role string
+	force, chosen        bool // chosen: by --dataset
 }
 
 func (a *app) run() *cobra.Command {
@@ -46,10 +48,15 @@ It logs to stderr, as JSON under --json.`,
 		Example: `  roster run
   roster run --brokers localhost:9092 --topic coupon-events
   roster run --brokers localhost:9092 --topic binlog --format canal --table shop.coupon_sku --item coupon_id --member sku_id
-  roster run --config roster.yaml`,
+  roster run --config roster.yaml
+  roster run --config roster.yaml --store doris://roster@fe/roster --role ingest`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(verb *cobra.Command, _ []string) error {
-			datasets, err := a.datasetsToRun(&f, verb.Flags().Changed("dataset"))
+			if f.role = strings.ToLower(f.role); !slices.Contains([]job.Role{job.Ingest, job.Export, job.All}, job.Role(f.role)) {
+				return usagef("--role takes ingest, export or all, not %q", f.role)
+			}
+			f.chosen = verb.Flags().Changed("dataset")
+			datasets, err := a.datasetsToRun(&f)
 			if err != nil {
 				return err
 			}
@@ -62,14 +69,15 @@ It logs to stderr, as JSON under --json.`,
 	flags.StringVar(&f.source.folder, "watch", "", "`folder` whose files are each loaded once")
 	flags.StringVar(&f.source.consumer.Group, "group", "", "consumer group's `name` (default: one for this store)")
 	flags.StringVar(&f.source.consumer.Start, "start", "", "`place` where a new source begins: earliest (default), latest, group or a time")
+	flags.StringVar(&f.role, "role", "all", "this process's `role` on a Doris store: ingest, export or all")
 	flags.BoolVar(&f.force, "force", false, "publish over files that came from another store")
 	f.source.addTo(verb)
 	return verb
 }
 
-func (a *app) datasetsToRun(f *runFlags, chosen bool) (map[string]config.Dataset, error) {
+func (a *app) datasetsToRun(f *runFlags) (map[string]config.Dataset, error) {
 	datasets := maps.Clone(a.config.Datasets)
-	if chosen || f.source.given() || len(datasets) == 0 {
+	if f.chosen || f.source.given() || len(datasets) == 0 {
 		if err := a.findSettings(); err != nil {
 			return nil, err
 		}
@@ -109,17 +117,30 @@ func (a *app) serve(ctx context.Context, f *runFlags, datasets map[string]config
 	defer listener.Close()
 
 	options, jobs := a.runOptions(f, datasets), map[string]*job.Job{}
+	host, _ := os.Hostname() // the address alone tells a machine's processes apart
+	options.Instance = host + "-" + listener.Addr().String()
 	defer func() {
+		fate := "is published"
 		for _, j := range jobs {
-			err = errors.Join(err, j.Close())
+			if err = errors.Join(err, j.Close()); j.Shared != nil {
+				fate = "has landed"
+			}
 		}
 		if a.drained = ctx.Err() != nil; err == nil {
-			log.Info("stopped; all that was acknowledged is published")
+			log.Info("stopped; all that was acknowledged " + fate)
 		}
 	}()
 	for _, name := range slices.Sorted(maps.Keys(datasets)) {
 		options.Log = log.With("dataset", name)
-		j, err := openToRun(ctx, dataset.Place{Data: a.place.Data, Name: name, Output: datasets[name].Output, Storage: a.place.Storage}, datasets[name], options)
+		place := a.place.Beside(name)
+		place.Output = datasets[name].Output
+		if place.Doris, err = a.config.Doris(datasets[name], a.store); err != nil {
+			return fmt.Errorf("dataset %s: %w", name, err)
+		}
+		if place.Doris == nil && options.Role != job.All {
+			return usagef("--role %s needs a Doris store, and dataset %s has the embedded one, which one process holds", f.role, name)
+		}
+		j, err := openToRun(ctx, place, datasets[name], options)
 		if err == nil {
 			jobs[name], err = j, j.Start(ctx)
 		}
@@ -127,7 +148,24 @@ func (a *app) serve(ctx context.Context, f *runFlags, datasets map[string]config
 			return fmt.Errorf("dataset %s: %w", name, err)
 		}
 	}
-	return serveUntilDone(ctx, listener, token, jobs, log)
+	group, serving := errgroup.WithContext(ctx)
+	for name, j := range jobs {
+		group.Go(func() error {
+			return j.FollowSwaps(serving, func() (config.Dataset, error) { return a.reread(f, name) })
+		})
+	}
+	group.Go(func() error { return serveUntilDone(serving, listener, token, jobs, log) })
+	return group.Wait()
+}
+
+// reread returns the settings that a dataset would get if the process were started now.
+func (a *app) reread(f *runFlags, name string) (_ config.Dataset, err error) {
+	again := *a
+	if again.config, err = config.Read(a.configPath); err != nil {
+		return config.Dataset{}, err
+	}
+	datasets, err := again.datasetsToRun(f)
+	return datasets[name], err
 }
 
 // runOptions divides the one memory setting. The store's quarter for sorting is
@@ -138,6 +176,7 @@ func (a *app) runOptions(f *runFlags, datasets map[string]config.Dataset) job.Op
 		sources += len(settings.Sources)
 	}
 	options.Dataset.Export.Force, options.Dataset.Export.Progress = f.force, nil
+	options.Role = job.Role(f.role)
 	options.Budget, options.BacklogRows = ingest.NewBudget(), uint64(a.config.Memory/64)
 	options.FetchBytes = min(16<<20, int(a.config.Memory/16)/sources)
 	// With more threads than busy workers, the kernel runs a pause that wakes at

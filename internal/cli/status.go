@@ -12,6 +12,7 @@ import (
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/detail/doris"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
 	"github.com/roster/roster/objstore"
@@ -36,7 +37,7 @@ func (a *app) status() *cobra.Command {
 		Example: "  roster status --json",
 	}, func(ctx context.Context, _ []string) error {
 		report := statusReport{Dataset: a.place.Name, Sources: []job.SourceReport{}}
-		found, err := perform(ctx, a, access{noWait: true}, (*job.Job).Status, &job.Status{})
+		found, err := perform(ctx, a, access{noWait: true, askRun: true}, (*job.Job).Status, &job.Status{})
 		switch {
 		case err == nil:
 			report.Schema, report.Store, report.Sources, report.Run = found.Schema, &found.Store, append(report.Sources, found.Sources...), found.Run
@@ -95,6 +96,9 @@ func (r statusReport) describe(w io.Writer) {
 	if r.Store == nil {
 		fmt.Fprintln(w, "store\tnone here")
 		return
+	}
+	if strings.HasPrefix(r.Store.Place, doris.Scheme) {
+		fmt.Fprintf(w, "store\t%s\n", r.Store.Place)
 	}
 	fmt.Fprintf(w, "loads\t%s, %d awaiting export\nrows\t%s\n", comma(r.Store.Loads), r.Store.Pending, describeTally(r.Store.Rows))
 	if r.Store.Held > 0 {

@@ -22,13 +22,23 @@ type access struct {
 	create bool // if there is none
 	noWait bool // for another verb that has it
 	force  bool
+	// askRun prefers the answer of a "roster run" in the data folder, even if the store is shared.
+	askRun bool
 	// beforeCall readies the request for another process.
 	beforeCall func() error
 }
 
-// perform carries out a verb: here if the store is free, and else through the
+// perform carries out a verb: here if the store is free or shared, and else through the
 // "roster run" that holds it.
 func perform[Request, Result any](ctx context.Context, a *app, how access, verb control.Verb[Request, Result], request *Request) (result Result, err error) {
+	if a.place.Doris, err = a.config.Doris(a.settings, a.store); err != nil {
+		return result, err
+	}
+	if how.askRun && a.place.Doris != nil {
+		if result, err = control.Call[Result](ctx, a.place, *request); err == nil {
+			return result, nil
+		}
+	}
 	open, options := dataset.Open, a.jobOptions(a.verbLog().With("dataset", a.place.Name))
 	if options.Dataset.Export.Force = how.force; how.create {
 		open = dataset.OpenOrCreate

@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,9 +28,10 @@ const (
 
 // Config is the whole file.
 type Config struct {
-	Memory   Bytes              `yaml:"memory"`
-	Listen   string             `yaml:"listen"`
-	Token    Secret             `yaml:"token"`
+	Memory   Bytes  `yaml:"memory"`
+	Listen   string `yaml:"listen"`
+	Token    Secret `yaml:"token"`
+	Store    `yaml:",inline"`
 	Storage  Storage            `yaml:"storage"`
 	Datasets map[string]Dataset `yaml:"datasets"`
 }
@@ -41,6 +43,7 @@ type Dataset struct {
 	Order  Ordering             `yaml:"order"`
 	Zone   Zone                 `yaml:"zone"`
 	Output string               `yaml:"output"`
+	Store  `yaml:",inline"`
 
 	Sources      map[string]Source `yaml:"sources"`
 	Window       Duration          `yaml:"window"`
@@ -50,6 +53,7 @@ type Dataset struct {
 	RebuildEvery Timer             `yaml:"rebuild_every"`
 	Archive      bool              `yaml:"archive"`
 	Deltas       *Deltas           `yaml:"deltas"`
+	Notices      *Topic            `yaml:"notices"`
 
 	// Inherited has what a dataset that is being replayed had decided by itself.
 	Inherited roster.Schema `yaml:"-"`
@@ -145,6 +149,11 @@ func (d Dataset) Check() error {
 			return fmt.Errorf("source %s: %w", name, err)
 		}
 	}
+	if d.Notices != nil {
+		if err := d.Notices.check(); err != nil {
+			return fmt.Errorf("notices: %w", err)
+		}
+	}
 	if d.Deltas != nil {
 		if err := d.Deltas.check(); err != nil {
 			return fmt.Errorf("deltas: %w", err)
@@ -187,7 +196,7 @@ func (d Dataset) ForReplay(old roster.Schema) Dataset {
 }
 
 // Meaning is the same for two settings that make the same events of the same input.
-func (d Dataset) Meaning() []byte {
+func (d Dataset) Meaning() string {
 	parts := map[string]any{"": []any{d.Items, d.Dims, d.Order, fmt.Sprint(d.Zone.Location)}}
 	for name, s := range d.Sources {
 		var from any
@@ -202,5 +211,5 @@ func (d Dataset) Meaning() []byte {
 		parts[name] = []any{from, s.format(), s.mappings()}
 	}
 	text, _ := json.Marshal(parts) // only strings
-	return text
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }

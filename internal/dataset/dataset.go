@@ -7,14 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/detail/doris"
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
@@ -35,6 +32,7 @@ type Place struct {
 	Output string // a folder, or a URL that has been checked; default: under Data
 	// Storage reaches the URLs of the output and of loads.
 	Storage *location.Opener
+	Doris   *doris.Address // nil for the embedded store, under Data
 }
 
 // Out returns the published files.
@@ -46,8 +44,6 @@ func (p Place) Out() objstore.Store {
 	return out
 }
 
-func (p Place) storeDir() string { return filepath.Join(p.Data, "store", p.Name) }
-
 // AbsoluteOutput names the published files for a process in another folder.
 func (p Place) AbsoluteOutput() string {
 	path, err := filepath.Abs(p.Out().String())
@@ -57,7 +53,7 @@ func (p Place) AbsoluteOutput() string {
 	return path
 }
 
-// Scratch is a folder for whoever holds the store. It is emptied for each.
+// Scratch is a folder for whoever holds the store. It is emptied for each holder of an embedded one.
 func (p Place) Scratch() string { return filepath.Join(p.Data, "run", p.Name) }
 
 // Options say how to open a dataset.
@@ -66,55 +62,57 @@ type Options struct {
 	Export export.Options
 }
 
-// Dataset is an open dataset. It has the store to itself until Close.
+// Dataset is an open dataset. It has an embedded store to itself until Close.
 type Dataset struct {
-	Store    detail.Store
+	Store detail.Store
+	// Shared is the store again if other processes use it too, and else nil.
+	Shared detail.Shared
+	// Exporter may publish only if the store is not shared; see Exporting.
 	Exporter *export.Exporter
 	Out      objstore.Store
 
 	place   Place
 	options Options
-	lock    *flock.Flock
+	home    home
 	closed  bool // the store
 }
 
-// Opener is Open or OpenOrCreate. Both fail with ErrBusy if another process has the store.
+// Opener is Open or OpenOrCreate. Both fail with ErrBusy if another process has an embedded store.
 type Opener func(context.Context, Place, Options) (*Dataset, error)
 
 // Open opens a dataset whose store exists.
 func Open(ctx context.Context, p Place, options Options) (*Dataset, error) {
-	_, err := os.Stat(p.storeDir())
-	if _, swapErr := os.Stat(p.incomingDir()); errors.Is(err, fs.ErrNotExist) && swapErr != nil {
-		return nil, fmt.Errorf("%w at %s; check --data and --dataset, or load something first", ErrNoStore, p.storeDir())
-	}
-	return OpenOrCreate(ctx, p, options)
+	return open(ctx, p, options, false)
 }
 
 // OpenOrCreate opens a dataset, with a new store if it has none.
 func OpenOrCreate(ctx context.Context, p Place, options Options) (*Dataset, error) {
+	return open(ctx, p, options, true)
+}
+
+func open(ctx context.Context, p Place, options Options, create bool) (_ *Dataset, err error) {
 	options.Export.Log = cmp.Or(options.Export.Log, slog.New(slog.DiscardHandler))
-	locks := filepath.Join(p.Data, "locks")
-	d := &Dataset{Out: p.Out(), place: p, options: options, lock: flock.New(filepath.Join(locks, p.Name))}
-	if err := os.MkdirAll(locks, 0o777); err != nil {
+	d := &Dataset{Out: p.Out(), place: p, options: options}
+	if p.Doris == nil {
+		d.home, err = enterFolder(p, options.Store, create)
+	} else {
+		d.options.Export.Limits = cmp.Or(options.Export.Limits, doris.Limits())
+		d.home, err = enterCluster(ctx, p, create)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if locked, err := d.lock.TryLock(); !locked {
-		return nil, cmp.Or(err, ErrBusy)
-	}
-	if err := cmp.Or(os.RemoveAll(p.Scratch()), d.openStore(ctx)); err != nil {
+	if err := d.openStore(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
 func (d *Dataset) openStore(ctx context.Context) error {
-	d.closed = true
-	if err := d.place.finishSwap(); err != nil {
-		return err
-	}
-	store, err := embedded.Open(ctx, d.place.storeDir(), d.options.Store)
-	if err == nil {
-		d.Store, d.Exporter, d.closed = store, export.New(store, d.Out, d.options.Export), false
+	store, err := d.home.open(ctx)
+	if d.closed = err != nil; err == nil {
+		d.Store, d.Exporter = store, export.New(store, d.Out, d.options.Export)
+		d.Shared, _ = store.(detail.Shared)
 	}
 	return err
 }
@@ -129,11 +127,11 @@ func (d *Dataset) closeStore() error {
 }
 
 // Close releases the dataset.
-func (d *Dataset) Close() error { return errors.Join(d.closeStore(), d.lock.Close()) }
+func (d *Dataset) Close() error { return errors.Join(d.closeStore(), d.home.leave()) }
 
 // Load lands a source and publishes what changed.
 func (d *Dataset) Load(ctx context.Context, req ingest.Request) (ingest.Summary, export.Result, error) {
-	return d.LoadVia(ctx, req, func(detail.Notice) (export.Result, error) { return d.Publish(ctx) })
+	return d.LoadVia(ctx, req, func(n detail.Notice) (export.Result, error) { return d.Publish(ctx, n) })
 }
 
 // LoadVia is Load, with another way to publish.
@@ -141,9 +139,10 @@ func (d *Dataset) LoadVia(ctx context.Context, req ingest.Request, publish func(
 	if err := d.Exporter.Ready(ctx); err != nil {
 		return ingest.Summary{}, export.Result{}, err
 	}
-	summary, err := ingest.Load(ctx, d.Store, req)
+	req.Hurry = true
+	summary, err := d.Land(ctx, req)
 	if err != nil {
-		return summary, export.Result{}, fmt.Errorf("%w\nNothing was loaded", err)
+		return summary, export.Result{}, err
 	}
 	result, err := publish(summary.Notice)
 	if err != nil {
@@ -152,14 +151,11 @@ func (d *Dataset) LoadVia(ctx context.Context, req ingest.Request, publish func(
 	return summary, result, err
 }
 
-// Publish exports all that has landed, and then tidies the store.
-func (d *Dataset) Publish(ctx context.Context) (export.Result, error) {
-	result, err := d.Exporter.Export(ctx)
-	if err != nil {
-		return result, err
+// Land is Load without publishing.
+func (d *Dataset) Land(ctx context.Context, req ingest.Request) (ingest.Summary, error) {
+	summary, err := ingest.Load(ctx, d.Store, req)
+	if err != nil && !errors.Is(err, detail.ErrInDoubt) {
+		err = fmt.Errorf("%w\nNothing was loaded", err)
 	}
-	if err := d.Store.Tidy(ctx); err != nil {
-		d.options.Export.Log.Warn("the load is published, but the store could not be tidied", "cause", err)
-	}
-	return result, nil
+	return summary, err
 }

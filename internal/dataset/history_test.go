@@ -20,6 +20,8 @@ import (
 	"github.com/roster/roster/bigitem"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/detail/detailtest"
+	"github.com/roster/roster/detail/doris"
+	"github.com/roster/roster/detail/doris/doristest"
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
@@ -50,7 +52,9 @@ func (s *miscounted) Counts(ctx context.Context, selection detail.Selection, ite
 type history struct {
 	*Dataset
 	place    Place
+	doris    func(*rapid.T) *doris.Address // nil if there is none to move to
 	disk     vfs.FS
+	exports  export.Options
 	store    *miscounted
 	maxChain int
 	order    roster.Ordering
@@ -62,6 +66,7 @@ type history struct {
 	follower *reader.Reader
 	versions map[uint64]model.State
 	newest   uint64
+	runs     int
 }
 
 // restart opens the dataset under newly drawn settings.
@@ -69,9 +74,10 @@ func (h *history) restart(t *rapid.T) {
 	if h.Dataset != nil {
 		must(t, h.Close())
 	}
-	options := export.Options{
-		Workers: rapid.IntRange(1, 3).Draw(t, "workers"),
-		Limits:  bigitem.Limits{Items: rapid.IntRange(1, 6).Draw(t, "batch items"), Rows: rapid.Uint64Range(1, 100).Draw(t, "segment rows")},
+	h.exports = export.Options{
+		PieceRows: rapid.SampledFrom([]uint64{10, 0}).Draw(t, "piece rows"),
+		Workers:   rapid.IntRange(1, 3).Draw(t, "workers"),
+		Limits:    bigitem.Limits{Items: rapid.IntRange(1, 6).Draw(t, "batch items"), Rows: rapid.Uint64Range(1, 100).Draw(t, "segment rows")},
 		Release: release.Options{
 			FileBytes:  rapid.SampledFrom([]int{1, 150, 600, 0}).Draw(t, "file bytes"),
 			RowMembers: rapid.SampledFrom([]int{1, 3, 0}).Draw(t, "row members"),
@@ -79,10 +85,12 @@ func (h *history) restart(t *rapid.T) {
 		},
 	}
 	var err error
-	h.Dataset, err = OpenOrCreate(t.Context(), h.place, Options{Store: embedded.Options{FS: h.disk, SortMemory: rapid.SampledFrom([]int{256, 0}).Draw(t, "memory")}})
+	h.Dataset, err = OpenOrCreate(t.Context(), h.place, Options{Export: h.exports, Store: embedded.Options{FS: h.disk, SortMemory: rapid.SampledFrom([]int{256, 0}).Draw(t, "memory")}})
 	must(t, err)
 	h.store = &miscounted{Store: h.Store}
-	h.Exporter = export.New(h.store, h.Out, options)
+	if h.Shared == nil {
+		h.Exporter = export.New(h.store, h.Out, h.exports)
+	}
 }
 
 func (h *history) id(id uint64) any {
@@ -157,6 +165,7 @@ func (h *history) load(t *rapid.T, req ingest.Request, meaning []roster.Event) {
 	if must(t, err); summary.Landed != summary.Read {
 		t.Fatalf("got %+v", summary)
 	}
+	result.Published = result.Manifest != nil && result.Manifest.Version > h.newest
 	h.check(t, result, false)
 }
 
@@ -185,16 +194,60 @@ func (h *history) replacingLoad(t *rapid.T) {
 
 func (h *history) rebuild(t *rapid.T) {
 	h.store.cuts = nil
-	emptied := rapid.Bool().Draw(t, "empty the output")
+	emptied := h.Shared == nil && rapid.Bool().Draw(t, "empty the output")
 	if emptied {
 		must(t, os.RemoveAll(h.Out.String()))
 		clear(h.versions)
 	}
-	result, err := h.Exporter.Rebuild(t.Context())
+	rebuilt, err := h.Rebuild(t.Context(), export.Share{})
+	result := rebuilt.Result
 	if must(t, err); result.Manifest.Reset != (emptied && h.newest > 0) || len(result.Manifest.Deltas) > 0 {
 		t.Fatalf("got %+v", result.Manifest)
 	}
 	h.check(t, result, true)
+}
+
+// rebuildByWorkers lets loads land, be published, and restarts come between the shares.
+func (h *history) rebuildByWorkers(t *rapid.T) {
+	workers := rapid.Permutation([]int{0, 1, 2}).Draw(t, "workers")
+	for i, worker := range workers {
+		h.store.cuts = nil
+		for range rapid.IntRange(1, 2).Draw(t, "runs") {
+			r, err := h.Rebuild(t.Context(), export.Share{Worker: worker, Workers: 3, Run: fmt.Sprint(h.runs)})
+			if must(t, err); r.Result.Published != (i == 2) || len(r.Share.Missing) != 2-i {
+				t.Fatalf("after %d shares, got %+v, %+v", i+1, r.Result, r.Share)
+			}
+			if i == 2 && r.Result.Manifest.Version > h.newest {
+				h.check(t, r.Result, true)
+			}
+		}
+		for n := rapid.IntRange(0, 2).Draw(t, "steps between"); n > 0 && i < 2; n-- {
+			rapid.SampledFrom([]func(*rapid.T){h.plainLoad, h.plainLoad, h.replacingLoad, h.restart}).Draw(t, "step")(t)
+		}
+	}
+	h.runs++
+}
+
+// move goes to the other kind of store, where later loads must meet the same removals and orders.
+func (h *history) move(t *rapid.T) {
+	var to *doris.Address
+	if h.place.Doris == nil {
+		to = h.doris(t)
+	}
+	result, err := h.Publish(t.Context(), detail.Notice{})
+	must(t, err)
+	result.Published = result.Manifest != nil && result.Manifest.Version > h.newest
+	h.check(t, result, false)
+	before, err := h.Store.State(t.Context())
+	must(t, err)
+	_, err = h.Move(t.Context(), to)
+	must(t, err)
+	h.place.Doris = to
+	h.restart(t)
+	after, err := h.Store.State(t.Context())
+	if must(t, err); fmt.Sprint(after) != fmt.Sprint(before) {
+		t.Fatalf("the state was %+v\nand is %+v", before, after)
+	}
 }
 
 func (h *history) check(t *rapid.T, result export.Result, forced bool) {
@@ -213,7 +266,7 @@ func (h *history) check(t *rapid.T, result export.Result, forced bool) {
 		for _, f := range m.Deltas {
 			layers[f.Version] = true
 		}
-		if len(layers) > h.maxChain {
+		if len(layers) > h.maxChain && m.Plan == "" && len(m.Change) > 0 {
 			t.Fatalf("the chain has %d links", len(layers))
 		}
 		h.newest, h.versions[m.Version] = m.Version, want
@@ -284,7 +337,17 @@ func (h *history) stateOf(t *rapid.T, v *reader.Version) model.State {
 
 // Any events, batching, segmenting, restarts and compaction give the model's
 // result, in every version, for a follower and for a fresh reader.
-func TestAnyHistory(t *testing.T) {
+func TestAnyHistory(t *testing.T) { anyHistory(t, nil) }
+
+// The same, moving between the embedded store and Doris.
+func TestAnyHistoryWithDoris(t *testing.T) {
+	var server doristest.Server
+	t.Cleanup(server.Stop)
+	server.Database(t)
+	anyHistory(t, func(t *rapid.T) *doris.Address { return new(server.Database(t).Address(t, "")) })
+}
+
+func anyHistory(t *testing.T, newDatabase func(*rapid.T) *doris.Address) {
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		data, err := os.MkdirTemp(root, "")
@@ -296,9 +359,15 @@ func TestAnyHistory(t *testing.T) {
 			order:    rapid.SampledFrom([]roster.Ordering{roster.Counter, roster.Clock}).Draw(t, "order"),
 			idType:   rapid.SampledFrom([]roster.Type{roster.Int, roster.Int, roster.String}).Draw(t, "ids"),
 		}
+		if h.doris = newDatabase; h.doris != nil {
+			h.place.Doris, h.disk = h.doris(t), nil // a move renames folders
+		}
 		h.restart(t)
 		defer func() { must(t, h.Close()) }()
-		steps := []func(*rapid.T){h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.replacingLoad, h.restart, h.rebuild}
+		steps := []func(*rapid.T){h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.plainLoad, h.replacingLoad, h.restart, h.rebuild, h.rebuildByWorkers}
+		if h.doris != nil {
+			steps = append(steps, h.move)
+		}
 		for range rapid.IntRange(4, 16).Draw(t, "steps") {
 			steps[rapid.IntRange(0, len(steps)-1).Draw(t, "step")](t)
 		}

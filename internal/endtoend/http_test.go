@@ -68,7 +68,7 @@ func TestManyClientsAtOnce(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	if st := s.status(); st.Version != 0 || st.Store.Pending > 40 {
+	if st := s.status(); st.Version != 0 || s.store.URL == "" && st.Store.Pending > 40 {
 		t.Fatalf("got %+v", st)
 	}
 	s.stop() // drains
@@ -107,7 +107,9 @@ func TestAccess(t *testing.T) {
 func TestVerbsWorkWhileItRuns(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "window: 1h").start()
-	s.contains(s.verb(1, "run", "--listen", "127.0.0.1:0"), "another roster run")
+	if s.store.URL == "" {
+		s.contains(s.verb(1, "run", "--listen", "127.0.0.1:0"), "another roster run")
+	}
 	s.write("a.csv", "item,member\n1,1\n1,x\n")
 	s.contains(s.verb(3, "load", "a.csv"), "a.csv:3", "published version 1")
 	load := s.command("load", "-")
@@ -163,7 +165,7 @@ func TestAWatchedFolder(t *testing.T) {
 // testdata/format1 was written by the first release. Its last load is still pending.
 func TestTheFirstReleasesDataOpens(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "")
+	s := newEmbeddedSite(t, "")
 	must(t, os.CopyFS(s.path("roster-data"), os.DirFS(filepath.Join("testdata", "format1"))))
 	s.contains(s.verb(0, "verify"), "ok: version 2", "1 pending load")
 	s.contains(s.verb(0, "rejects"), "first.jsonl:4")

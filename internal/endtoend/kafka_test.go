@@ -90,7 +90,7 @@ func TestACompactedTopic(t *testing.T) {
 	put(1, 2, 3, 4) // the batch's tail goes, and so does all of the next
 	put(5, 6)
 	put(-3, -4, -5, -6, 7)
-	s, attempt := newSite(t, "%s", tp.source("")), 0
+	s, attempt := newEmbeddedSite(t, "%s", tp.source("")), 0
 	s.eventually(func() error {
 		if put(8); !isReal() {
 			tp.fake.Compact()

@@ -2,6 +2,7 @@ package endtoend
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail/detailtest"
+	"github.com/roster/roster/detail/doris/doristest"
 	"github.com/roster/roster/internal/cli"
 	"github.com/roster/roster/internal/job"
 	"github.com/roster/roster/internal/model"
@@ -26,7 +28,10 @@ import (
 	"github.com/roster/roster/reader"
 )
 
-var must = detailtest.Must
+var (
+	must  = detailtest.Must
+	doris doristest.Server
+)
 
 // The test binary is roster too, so that the race detector covers both.
 func TestMain(m *testing.M) {
@@ -36,28 +41,52 @@ func TestMain(m *testing.M) {
 	status := m.Run()
 	stopRealBroker()
 	storage.Stop()
+	doris.Stop()
 	os.Exit(status)
 }
+
+// patience is how long a test waits for anything.
+const patience = 20 * time.Second
 
 // site is a folder with a config file, and the process that runs in it.
 type site struct {
 	*testing.T
 	dir     string
+	store   doristest.Database // the zero value is the embedded one
+	logName string
 	env     []string
 	process *exec.Cmd
 	address string
 }
 
 // newSite takes the settings of the dataset "default", as the inside of a YAML map.
+// Its store is Doris if tests have one.
 func newSite(t *testing.T, settings string, args ...any) *site {
-	s := &site{T: t, dir: t.TempDir()}
+	if os.Getenv("ROSTER_TEST_DORIS") != "" {
+		return newSiteOn(t, doris.Database(t), settings, args...)
+	}
+	return newEmbeddedSite(t, settings, args...)
+}
+
+func newEmbeddedSite(t *testing.T, settings string, args ...any) *site {
+	return newSiteOn(t, doristest.Database{}, settings, args...)
+}
+
+func newSiteOn(t *testing.T, store doristest.Database, settings string, args ...any) *site {
+	s := &site{T: t, dir: t.TempDir(), store: store}
 	s.configure(settings, args...)
-	t.Cleanup(func() {
+	return s.peer("log")
+}
+
+// peer is another process in the same folder.
+func (s *site) peer(logName string) *site {
+	s = &site{T: s.T, dir: s.dir, store: s.store, env: s.env, logName: logName}
+	s.Cleanup(func() {
 		if s.process != nil {
 			s.kill()
 		}
-		if t.Failed() || strings.Contains(s.log(), "DATA RACE") {
-			t.Errorf("the log:\n%.20000s", s.log())
+		if s.Failed() || strings.Contains(s.log(), "DATA RACE") {
+			s.Errorf("the %s:\n%.20000s", logName, s.log())
 		}
 	})
 	return s
@@ -66,6 +95,9 @@ func newSite(t *testing.T, settings string, args ...any) *site {
 func (s *site) configure(settings string, args ...any) {
 	if settings = fmt.Sprintf(settings, args...); !strings.Contains(settings, "window:") {
 		settings = "window: 20ms, " + settings
+	}
+	if s.store.URL != "" {
+		settings = fmt.Sprintf("store: %q, %s", s.store.URL+"&lease=2s", settings)
 	}
 	s.write("roster.yaml", "datasets: {default: {"+settings+"}}")
 }
@@ -79,7 +111,7 @@ func (s *site) write(name, text string) {
 func (s *site) command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	must(s, err)
-	c := exec.Command(self, append([]string{"--config", "roster.yaml"}, args...)...)
+	c := exec.CommandContext(s.Context(), self, append([]string{"--config", "roster.yaml"}, args...)...)
 	c.Dir, c.Env = s.dir, slices.Concat(os.Environ(), []string{"BE_ROSTER=1", "GORACE=atexit_sleep_ms=0"}, s.env)
 	return c
 }
@@ -88,6 +120,7 @@ func (s *site) command(args ...string) *exec.Cmd {
 func (s *site) verb(status int, args ...string) string {
 	s.Helper()
 	c := s.command(args...)
+	defer time.AfterFunc(patience, func() { _ = c.Process.Signal(syscall.SIGQUIT) }).Stop()
 	out, _ := c.CombinedOutput() // the status says it
 	if c.ProcessState.ExitCode() != status {
 		s.Fatalf("roster %q has status %d, want %d:\n%s", args, c.ProcessState.ExitCode(), status, out)
@@ -105,17 +138,17 @@ func (s *site) contains(text string, wants ...string) {
 }
 
 func (s *site) log() string {
-	text, _ := os.ReadFile(s.path("log")) // none yet
+	text, _ := os.ReadFile(s.path(s.logName)) // none yet
 	return string(text)
 }
 
 var listening = regexp.MustCompile(`msg=listening address=(\S+)`)
 
 func (s *site) launch(args ...string) {
-	log, err := os.OpenFile(s.path("log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	log, err := os.OpenFile(s.path(s.logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	must(s, err)
 	defer log.Close()
-	s.process = s.command(append([]string{"run", "--listen", "127.0.0.1:0"}, args...)...)
+	s.process = s.command(append([]string{"run", "--listen", cmp.Or(s.address, "127.0.0.1:0")}, args...)...)
 	s.process.Stderr = log
 	must(s, s.process.Start())
 }
@@ -150,7 +183,7 @@ func (s *site) stop() {
 
 func (s *site) eventually(check func() error) {
 	s.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
@@ -267,7 +300,7 @@ func request(method, url, body string, headers ...string) (answer, error) {
 			r.Host = headers[i+1]
 		}
 	}
-	response, err := http.DefaultClient.Do(r)
+	response, err := (&http.Client{Timeout: patience}).Do(r)
 	if err != nil {
 		return answer{}, err
 	}

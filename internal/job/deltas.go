@@ -36,7 +36,7 @@ type deltaSender struct {
 	stop     func()
 }
 
-func (j *Job) openDeltas() (*deltaSender, error) {
+func (j *Job) openDeltas(e *export.Exporter) (*deltaSender, error) {
 	settings := j.settings.Deltas
 	if settings == nil {
 		return nil, nil
@@ -48,7 +48,7 @@ func (j *Job) openDeltas() (*deltaSender, error) {
 	return &deltaSender{
 		Sender:  feed.Sender{Dataset: j.place.Name, From: j.Out, Writer: topic.Writer(), ChunkBytes: int(cmp.Or(settings.Chunk, defaultChunkBytes))},
 		Monitor: ingest.Monitor{Log: j.options.Log.With("deltas", settings.Name)},
-		topic:   topic, exporter: j.Exporter, marks: objstore.Dir(filepath.Join(j.place.Data, "sent")),
+		topic:   topic, exporter: e, marks: objstore.Dir(filepath.Join(j.place.Data, "sent")),
 	}, nil
 }
 

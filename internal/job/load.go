@@ -32,6 +32,7 @@ type Load struct {
 	AsOf       string            `json:"as_of,omitempty"`
 	Replace    detail.Replace    `json:"replace,omitempty"`
 	Force      bool              `json:"force,omitempty"`
+	LandOnly   bool              `json:"land_only,omitempty"`
 	// Partition, if set, makes Paths tables. A receipt has the folders that it picked instead.
 	Partition []string      `json:"partition,omitempty"`
 	Settle    time.Duration `json:"settle,omitempty"`
@@ -121,6 +122,12 @@ func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
 	if err != nil {
 		return loaded, err
 	}
+	if load.LandOnly {
+		if loaded.Summary, err = j.Land(ctx, req); err == nil && j.running != nil {
+			j.running.driver.Notify(loaded.Summary.Notice)
+		}
+		return loaded, err
+	}
 	before, _ := release.Newest(ctx, j.Out) // the load meets the same failure
 	loaded.Summary, loaded.Result, err = j.LoadVia(ctx, req, func(n detail.Notice) (export.Result, error) { return j.publish(ctx, n, before) })
 	return loaded, err
@@ -146,6 +153,11 @@ func (j *Job) request(r receipt) (req ingest.Request, err error) {
 	load, columns := r.Load, r.Load.Columns
 	columns.Zone = j.settings.Zone.Location
 	source := files.Source{Paths: load.Paths, Tree: j.tree(load), Columns: &columns, Stdin: load.Stdin, Progress: load.Progress}
+	if j.place.Doris != nil {
+		source.ORC = func(ctx context.Context, url string) (io.ReadCloser, error) {
+			return j.ReadORC(ctx, url, columns.IsList)
+		}
+	}
 	req = ingest.Request{
 		Source: source.Parts, Names: sourceNames(load.Paths), Columns: &columns, Rules: j.settings.Rules(),
 		AsOf: load.AsOf, Replace: load.Replace, Force: load.Force,
@@ -166,8 +178,7 @@ func sourceNames(paths []string) []string {
 }
 
 // changeSince sums up the versions after one, as if they were the last of them.
-func (j *Job) changeSince(ctx context.Context, before uint64) (export.Result, error) {
-	newest := j.Exporter.Newest()
+func (j *Job) changeSince(ctx context.Context, before uint64, newest *release.Manifest) (export.Result, error) {
 	if newest == nil || newest.Version <= before {
 		return export.Result{Manifest: newest}, nil
 	}

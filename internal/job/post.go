@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/ingest"
 )
@@ -41,16 +43,16 @@ func (j *Job) PostAndWait(ctx context.Context, text io.Reader) (Posted, error) {
 			err = fmt.Errorf("%w: %w", ErrNotPublished, err)
 		}
 	}
-	posted := Posted{Tally: accepted.Tally, Version: new(uint64)}
-	if m := j.Exporter.Newest(); m != nil {
-		*posted.Version = m.Version
-	}
-	return posted, err
+	state, stateErr := j.Store.State(ctx)
+	return Posted{Tally: accepted.Tally, Version: &state.Version}, cmp.Or(err, stateErr)
 }
 
 func (j *Job) landBody(ctx context.Context, body ingest.Body) (ingest.Accepted, error) {
 	if j.running == nil {
 		return ingest.Accepted{}, errNotRunning
+	}
+	if j.options.Role == Export {
+		return ingest.Accepted{}, roster.Inputf("this process only exports; send events to one that runs with --role ingest or all")
 	}
 	if j.settings.Archive {
 		copied, err := j.archiveBody()

@@ -38,9 +38,15 @@ type Replayed struct {
 }
 
 // Replay returns once the topics have been read as far as they go, and that is published.
-func (j *Job) Replay(ctx context.Context, req Replay) (Replayed, error) {
-	j.repairing.Lock()
-	defer j.repairing.Unlock()
+func (j *Job) Replay(ctx context.Context, req Replay) (replayed Replayed, err error) {
+	err = j.repair(ctx, func(ctx context.Context) error {
+		replayed, err = j.replay(ctx, req)
+		return err
+	})
+	return replayed, err
+}
+
+func (j *Job) replay(ctx context.Context, req Replay) (Replayed, error) {
 	settings, err := j.settingsFrom(req.Config)
 	if err != nil {
 		return Replayed{}, err
@@ -103,10 +109,5 @@ func (j *Job) readTopic(ctx context.Context, lander *ingest.Lander, t *ingest.To
 			defer j.startSource(s)
 		}
 	}
-	before, err := j.Store.State(ctx)
-	if err == nil {
-		err = lander.CatchUp(ctx, t, from)
-	}
-	after, afterErr := j.Store.State(ctx)
-	return after.Sources[t.Name].Tally.Minus(before.Sources[t.Name].Tally), cmp.Or(err, afterErr)
+	return lander.CatchUp(ctx, t, from)
 }

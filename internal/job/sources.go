@@ -42,9 +42,13 @@ func (j *Job) openSources(ctx context.Context, settings config.Dataset) (map[str
 		}
 		// Two stores in one group would each get only some of the partitions.
 		own := fmt.Sprintf("roster-%s-%s-%s", j.place.Name, name, strings.ToLower(state.ID[:8]))
+		client := own
+		if j.Shared != nil {
+			client += "-" + j.options.Instance
+		}
 		var skipped sync.Map
 		t := &ingest.Topic{
-			Name: name, Kafka: topic, Member: kafka.Member{Group: cmp.Or(s.Kafka.Group, own), Client: own}, Start: start,
+			Name: name, Kafka: topic, Member: kafka.Member{Group: cmp.Or(s.Kafka.Group, own), Client: client}, Start: start,
 			Priority: s.Priority, MaxRejected: s.MaxRejected, FetchBytes: j.options.FetchBytes, Monitor: ingest.Monitor{Log: log},
 			NewDecoder: func() adapter.MessageDecoder {
 				return s.NewDecoder(func(table string) {
@@ -61,7 +65,7 @@ func (j *Job) openSources(ctx context.Context, settings config.Dataset) (map[str
 
 func (j *Job) startSource(s *source) {
 	if s.watcher != nil {
-		s.stop = background(s.watcher.watch)
+		s.stop = background(s.watcher.watchAlone)
 		return
 	}
 	lander := j.lander

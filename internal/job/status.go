@@ -28,6 +28,7 @@ type Report struct {
 // StoreReport is the state of the store.
 type StoreReport struct {
 	ID      string       `json:"id"`
+	Place   string       `json:"place"`
 	Loads   uint64       `json:"loads"`
 	Version uint64       `json:"last_published"`
 	Pending int          `json:"pending_loads"`
@@ -51,6 +52,7 @@ type SourceReport struct {
 // RunReport is the state of a started job.
 type RunReport struct {
 	Ready        bool              `json:"ready"`
+	Exporting    bool              `json:"exporting"` // and not standing by, or only ingesting
 	BacklogRows  uint64            `json:"backlog_rows"`
 	BackPressure bool              `json:"back_pressure"`
 	Problems     []string          `json:"problems"`
@@ -62,7 +64,7 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	j.swapping.RLock()
 	defer j.swapping.RUnlock()
 	state, err := j.Store.State(ctx)
-	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, state.Loads, state.Version, state.Pending, len(state.Held), state.Tally}}
+	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, j.place.Store(), state.Loads, state.Version, state.Pending, len(state.Held), state.Tally}}
 	sources := map[string]*SourceReport{}
 	for name, s := range state.Sources {
 		sources[name] = &SourceReport{Name: name, Kind: s.Kind, Topic: s.Topic, Tally: s.Tally, Offsets: map[int32]int64{}}
@@ -72,8 +74,7 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	}
 	if j.running != nil {
 		r.Run = j.running.report(sources)
-		r.Newest = j.Exporter.Newest()
-		r.Run.Newest = r.Newest
+		r.Newest = r.Run.Newest
 	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		r.Sources = append(r.Sources, *sources[name])
@@ -90,8 +91,11 @@ func (r *running) report(sources map[string]*SourceReport) *RunReport {
 			run.Problems = append(run.Problems, what+": "+h.Problem)
 		}
 	}
-	if note("check or rebuild", r.upkeep.Health()); r.deltas != nil {
-		note("deltas", r.deltas.Health())
+	if x := r.exporting.Load(); x != nil {
+		run.Exporting, run.Newest = true, x.exporter.Newest()
+		if note("upkeep", x.upkeep.Health()); x.deltas != nil {
+			note("deltas", x.deltas.Health())
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.sources)) {
 		s, report := r.sources[name], cmp.Or(sources[name], &SourceReport{Name: name, Kind: detail.Folder})

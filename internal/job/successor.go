@@ -1,7 +1,6 @@
 package job
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,7 +19,6 @@ import (
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/dataset"
-	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
@@ -35,7 +33,7 @@ type successor struct {
 // replayInto reads while the old dataset goes on. A swap then stops it, and
 // reads what came meanwhile.
 func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Dataset) (replayed Replayed, err error) {
-	place := dataset.Place{Data: j.place.Data, Name: cmp.Or(req.Into, j.place.Name+ownReplay), Storage: j.place.Storage}
+	place := j.place.Beside(cmp.Or(req.Into, j.place.Name+ownReplay))
 	s, err := j.openSuccessor(ctx, place, req, settings)
 	if err != nil {
 		return replayed, err
@@ -64,16 +62,16 @@ func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Datase
 		err = j.halt(ctx)
 	}
 	if err == nil {
-		replayed, err = s.catchUp(ctx)
-	}
-	if err = cmp.Or(err, s.refusal(replayed), s.halt(ctx), j.Exporter.Ready(ctx)); err == nil {
-		err = j.Swap(ctx, s.Dataset)
+		err = j.Swap(ctx, s.Dataset, func(ctx context.Context) (err error) {
+			replayed, err = s.catchUp(ctx)
+			return cmp.Or(err, s.refusal(replayed), s.halt(ctx), j.Exporter.Ready(ctx))
+		})
 	}
 	if err != nil {
 		return replayed, err
 	}
-	j.settings, replayed.Dataset, replayed.Replaced = settings, j.place.Name, j.place.ReplacedDir()
-	replayed.Result, err = j.Exporter.Export(context.WithoutCancel(ctx))
+	j.settings, replayed.Dataset, replayed.Replaced = settings, j.place.Name, j.place.Replaced()
+	replayed.Result, err = j.PublishSwap(context.WithoutCancel(ctx))
 	return replayed, err
 }
 
@@ -106,10 +104,12 @@ func (j *Job) openSuccessor(ctx context.Context, place dataset.Place, req Replay
 		return nil, err
 	}
 	settings = settings.ForReplay(old.Schema)
+	options := j.options
+	options.Role = All
 	next, err := Open(ctx, dataset.OpenOrCreate, place, config.Dataset{
 		Items: settings.Items, Dims: settings.Dims, Order: settings.Order, Zone: settings.Zone, Inherited: settings.Inherited,
 		CheckEvery: config.Timer{Duration: -1},
-	}, j.options)
+	}, options)
 	if errors.Is(err, dataset.ErrBusy) {
 		err = roster.Inputf("dataset %s is in use; replay into a new one", place.Name)
 	}
@@ -126,32 +126,26 @@ func (j *Job) openSuccessor(ctx context.Context, place dataset.Place, req Replay
 	return &successor{next, j, req, settings}, nil
 }
 
-const (
-	ownReplay   = ".replay" // ends the name of the new dataset, unless one is given
-	meaningNote = "roster-replay.json"
-)
+const ownReplay = ".replay" // ends the name of the new dataset, unless one is given
 
 // claim makes a dataset the replay of a store. One that was filled under another
-// mapping begins anew.
-func (j *Job) claim(ctx context.Context, oldID string, meaning []byte, req Replay) error {
-	state, err := j.Store.State(ctx)
-	had, _ := objstore.ReadAll(ctx, j.Notes(), meaningNote) // none differs too
-	switch {
+// mapping, or whose files are on another machine, begins anew.
+func (j *Job) claim(ctx context.Context, oldID, meaning string, req Replay) error {
+	state, stateErr := j.Store.State(ctx)
+	versions, err := release.Newest(ctx, j.Out)
+	switch err = cmp.Or(stateErr, err); {
 	case err != nil:
 		return err
-	case state.Succeeds == "" && state.Loads > 0, state.Succeeds != "" && state.Succeeds != oldID && req.Into != "":
+	case state.Succeeds == "" && (state.Loads > 0 || versions > 0), state.Succeeds != "" && state.Succeeds != oldID && req.Into != "":
 		return roster.Inputf("dataset %s exists, and is not a replay of this one; replay into a new one", j.place.Name)
-	case state.Succeeds == oldID && bytes.Equal(had, meaning):
+	case state.Succeeds == oldID && state.Meaning == meaning && versions >= state.Version:
 		return nil
 	case state.Succeeds != "":
 		if err := j.Clear(ctx); err != nil {
 			return err
 		}
 	}
-	if err := j.Store.Succeed(ctx, detail.State{ID: oldID}); err != nil {
-		return err
-	}
-	return j.Notes().Put(ctx, meaningNote, meaning)
+	return j.Store.Succeed(ctx, detail.State{ID: oldID, Meaning: meaning})
 }
 
 // catchUp lands what the old dataset has had and this one has not, where it can.

@@ -7,6 +7,7 @@ import (
 	"github.com/roster/roster"
 	"github.com/roster/roster/adapter"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/detail/doris"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
@@ -15,8 +16,10 @@ import (
 
 // Each verb has a request type of its own, which names it between processes.
 type (
-	// Rebuild asks for a full export.
-	Rebuild struct{}
+	// Rebuild asks for a full export, or for one worker's share of it.
+	Rebuild struct{ export.Share }
+	// Migrate asks that the dataset move to another store; nil is the embedded one.
+	Migrate struct{ To *doris.Address }
 	// Verify asks for a check of the files and the store.
 	Verify struct{}
 	// ListRejects asks for a page of rejected rows.
@@ -32,11 +35,20 @@ type (
 	}
 )
 
-// Rebuild publishes a fresh snapshot.
-func (j *Job) Rebuild(ctx context.Context, _ Rebuild) (export.Result, error) {
+// Rebuild builds a share, and returns once it is published if it was the last.
+func (j *Job) Rebuild(ctx context.Context, req Rebuild) (dataset.Rebuilt, error) {
 	j.long.RLock()
 	defer j.long.RUnlock()
-	return j.Exporter.Rebuild(ctx)
+	return j.Dataset.Rebuild(ctx, req.Share)
+}
+
+// Migrate is for a job that is not started.
+func (j *Job) Migrate(ctx context.Context, req Migrate) (moved dataset.Moved, err error) {
+	err = j.repair(ctx, func(ctx context.Context) error {
+		moved, err = j.Move(ctx, req.To)
+		return err
+	})
+	return moved, err
 }
 
 // Verify holds the newest version against the store.
@@ -89,8 +101,14 @@ func (j *Job) ListRejects(ctx context.Context, req ListRejects) (page RejectPage
 
 // Settle retries or discards dead letters, and publishes what that changed.
 func (j *Job) Settle(ctx context.Context, req Settle) (settled ingest.Settled, err error) {
-	j.repairing.Lock()
-	defer j.repairing.Unlock()
+	err = j.repair(ctx, func(ctx context.Context) error {
+		settled, err = j.settle(ctx, req)
+		return err
+	})
+	return settled, err
+}
+
+func (j *Job) settle(ctx context.Context, req Settle) (settled ingest.Settled, err error) {
 	j.long.RLock()
 	defer j.long.RUnlock()
 	if err := j.Exporter.Ready(ctx); err != nil {

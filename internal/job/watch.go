@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/pipeline"
@@ -29,6 +30,24 @@ type poller interface {
 	// recall is given each receipt of the source, oldest first.
 	recall(receipt)
 	poll(context.Context) error
+}
+
+// watchAlone watches while no other process on the store does.
+func (w *watcher) watchAlone(ctx context.Context) {
+	if w.Shared == nil {
+		w.watch(ctx)
+		return
+	}
+	for ok := true; ok; ok = pipeline.Sleep(ctx, standbyPoll) {
+		err := w.Shared.Hold(ctx, "source "+w.name, func(ctx context.Context, _ detail.Lease) error {
+			w.StandBy(false)
+			w.watch(ctx)
+			return context.Cause(ctx)
+		})
+		if w.StandBy(errors.Is(err, detail.ErrTaken)); ctx.Err() == nil && !errors.Is(err, detail.ErrTaken) {
+			w.Report(0, err)
+		}
+	}
 }
 
 // watch polls until ctx ends. It keeps nothing from an earlier call, as another

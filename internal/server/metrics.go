@@ -45,6 +45,8 @@ func (jobs reports) Collect(out chan<- prometheus.Metric) {
 		}
 		const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 		put(gauge, "ready", "1 if the dataset is running with no problem.", flag(r.Run.Ready))
+		put(gauge, "exporting", "1 if this process is the one that exports the dataset.", flag(r.Run.Exporting))
+		put(gauge, "pending_loads", "Loads that have landed and await an export.", float64(r.Store.Pending))
 		put(gauge, "back_pressure", "1 while sources are held back.", flag(r.Run.BackPressure))
 		put(gauge, "backlog_rows", "Rows that have landed and await an export.", float64(r.Run.BacklogRows))
 		put(gauge, "held_items", "Items whose changes wait for their rate or the slow lane.", float64(r.Store.Held))
@@ -64,7 +66,7 @@ func (jobs reports) Collect(out chan<- prometheus.Metric) {
 				put(gauge, "source_lag", "Offsets in the topic that have not landed.", float64(*s.Lag), "source", s.Name)
 			}
 			if s.State != "" {
-				put(gauge, "source_up", "1 unless the source is starting, retrying or stopped.", flag(s.State == ingest.Running || s.State == ingest.Waiting), "source", s.Name)
+				put(gauge, "source_up", "1 unless the source is starting, retrying or stopped.", flag(s.State == ingest.Running || s.State == ingest.Waiting || s.State == ingest.Standby), "source", s.Name)
 			}
 		}
 	}

@@ -203,7 +203,6 @@ type Request struct {
 	Group                string `json:"workload_group"`
 	Rows, Bytes          int
 	Scanned              map[string]int
-	Killed               bool
 }
 
 // Log returns the requests since the last call.

@@ -1,0 +1,68 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/roster/roster/export"
+	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/internal/pipeline"
+)
+
+// exporting is the work of the one process that publishes a dataset.
+type exporting struct {
+	*export.Driver
+	exporter *export.Exporter
+	deltas   *deltaSender // nil if there is no topic for them
+	upkeep   ingest.Monitor
+	stop     func()
+}
+
+// The parts of exporting.upkeep.
+const (
+	checkPart = iota
+	rebuildPart
+	sweepPart
+	rescuePart
+	plansPart
+)
+
+func (j *Job) startExporting(e *export.Exporter, schedule export.Schedule) (x *exporting, err error) {
+	x = &exporting{Driver: export.NewDriver(e, schedule), exporter: e, upkeep: ingest.Monitor{Log: j.options.Log}}
+	if x.deltas, err = j.openDeltas(e); err != nil {
+		return nil, err
+	}
+	rebuild := func(ctx context.Context) error {
+		_, err := e.Rebuild(ctx)
+		return err
+	}
+	x.stop = background(x.Run, x.every(j.settings.RebuildEvery.Or(0), rebuildPart, rebuild), x.every(j.settings.CheckEvery.Or(time.Hour), checkPart, func(ctx context.Context) error {
+		verdict, err := j.Dataset.Verify(ctx)
+		if err != nil || verdict.OK {
+			return err
+		}
+		j.options.Log.Warn("rebuilding after a failed check", "problems", verdict.Problems)
+		return rebuild(ctx)
+	}))
+	x.deltas.start()
+	return x, nil
+}
+
+// every returns a task that repeats work, unless the interval is not positive.
+func (x *exporting) every(interval time.Duration, part int32, work func(context.Context) error) func(context.Context) {
+	return func(ctx context.Context) {
+		for interval > 0 && pipeline.Sleep(ctx, interval) {
+			if err := pipeline.Guard(func() error { return work(ctx) }); ctx.Err() == nil {
+				x.upkeep.Report(part, err)
+			}
+		}
+	}
+}
+
+// finish publishes all that has landed, unless ctx has ended.
+func (x *exporting) finish(ctx context.Context) error {
+	x.stop()
+	_, err := x.exporter.Export(ctx)
+	x.deltas.close(ctx)
+	return err
+}
