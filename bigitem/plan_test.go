@@ -1,6 +1,7 @@
 package bigitem
 
 import (
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -72,5 +73,26 @@ func TestDefaultBatchHasAThousandItems(t *testing.T) {
 	}
 	if tasks := planner.Tasks(); len(tasks) != 3 || tasks[0].Items != 1000 || tasks[2].Items != 500 {
 		t.Fatalf("got %+v", tasks)
+	}
+}
+
+func TestAGiantIsSharedAmongWorkers(t *testing.T) {
+	const rows, workers = 1_000_000, 16
+	planner := NewPlanner(DefaultLimits().ForShares(rows, workers))
+	for item := range uint64(7001) {
+		planner.Add(roster.Key{Item: item}, 100)
+		for member := uint64(1); item == 3000 && member < 600; member++ {
+			planner.Add(roster.Key{Item: item, Dim: "sku", Member: member}, 500)
+		}
+	}
+	tasks := planner.Tasks()
+	shares := Shares(tasks, workers)
+	if !slices.Equal(slices.Concat(shares...), tasks) {
+		t.Fatal("the shares are not the plan")
+	}
+	for worker, share := range shares {
+		if Rows(share) > rows/workers*17/16 {
+			t.Errorf("worker %d has %d rows", worker, Rows(share))
+		}
 	}
 }

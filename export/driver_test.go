@@ -158,7 +158,7 @@ func TestALoadThatLandsDuringAnExportDoesNotShowInPart(t *testing.T) {
 	f.land(roster.Add, 1, 1)
 	e := export.New(gated{f.store}, f.out, f.options)
 	defer e.Close()
-	slow := startSlow(t.Context(), true, e.Export)
+	slow := startSlow(t.Context(), true, 0, e.Export)
 	f.land(roster.Replace, 1, 2)
 	must(t, slow.finish())
 	f.expectMembers(1, 1)
@@ -177,7 +177,7 @@ func TestTheSlowLaneReadsOneMoment(t *testing.T) {
 	}
 	f.land(roster.Add, 1, 2, 3)
 	hold()
-	slow := startSlow(t.Context(), true, e.ExportHeld)
+	slow := startSlow(t.Context(), true, 0, e.ExportHeld)
 	for range 5 {
 		f.land(roster.Replace, 1, 9)
 		hold()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/roster/roster/bigitem"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/detail/detailtest"
+	"github.com/roster/roster/detail/doris"
+	"github.com/roster/roster/detail/doris/doristest"
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/internal/model"
@@ -26,6 +29,8 @@ import (
 // slowExport is one that stops, before or after it has read the store, until it is let go.
 type slowExport struct {
 	early         bool
+	skips         int // the stops that it first passes
+	skipped       atomic.Int32
 	stopped, free chan struct{}
 	done          chan error
 	cancel        func()
@@ -36,8 +41,25 @@ type slowKey struct{}
 // gated is a store in which slow exports stop.
 type gated struct{ detail.Store }
 
+type gatedShared struct{ detail.Shared }
+
+func (g gatedShared) Counts(ctx context.Context, s detail.Selection, items detail.Items, visit func(roster.Key, uint64)) error {
+	return gated{g.Shared}.Counts(ctx, s, items, visit)
+}
+
+func (g gatedShared) Attrs(ctx context.Context, s detail.Selection, items detail.Items, visit func(uint64, []byte) error) error {
+	return gated{g.Shared}.Attrs(ctx, s, items, visit)
+}
+
+func gate(store detail.Store) detail.Store {
+	if shared, ok := store.(detail.Shared); ok {
+		return gatedShared{shared}
+	}
+	return gated{store}
+}
+
 func stopAt(ctx context.Context, early bool) {
-	if s, ok := ctx.Value(slowKey{}).(*slowExport); ok && s.early == early {
+	if s, ok := ctx.Value(slowKey{}).(*slowExport); ok && s.early == early && int(s.skipped.Add(1)) > s.skips {
 		select {
 		case s.stopped <- struct{}{}:
 			<-s.free
@@ -56,8 +78,8 @@ func (g gated) Attrs(ctx context.Context, s detail.Selection, items detail.Items
 	return g.Store.Attrs(ctx, s, items, visit)
 }
 
-func startSlow(ctx context.Context, early bool, run func(context.Context) (export.Result, error)) *slowExport {
-	s := &slowExport{early: early, stopped: make(chan struct{}), free: make(chan struct{}), done: make(chan error, 1)}
+func startSlow(ctx context.Context, early bool, skips int, run func(context.Context) (export.Result, error)) *slowExport {
+	s := &slowExport{early: early, skips: skips, stopped: make(chan struct{}), free: make(chan struct{}), done: make(chan error, 1)}
 	ctx, s.cancel = context.WithCancel(context.WithValue(ctx, slowKey{}, s))
 	go func() {
 		_, err := run(ctx)
@@ -124,7 +146,12 @@ func (l *lanes) exportUrgent(t *rapid.T) {
 
 func (l *lanes) start(t *rapid.T) {
 	lane, early := rapid.SampledFrom([]string{"main", "main", "slow", "rebuild"}).Draw(t, "lane"), rapid.Bool().Draw(t, "early")
-	if l.running[lane] != nil || l.running["rebuild"] != nil || lane == "rebuild" && len(l.running) > 0 {
+	// A rebuild's third stop is in its last round, which has the main and the slow lane.
+	skips, rebuild := 0, l.running["rebuild"]
+	if lane == "rebuild" && len(l.running) == 0 {
+		skips = rapid.IntRange(0, 2).Draw(t, "rebuild's stop")
+	}
+	if l.running[lane] != nil || rebuild != nil && rebuild.skips == 2 {
 		return
 	}
 	run := map[string]func(context.Context) (export.Result, error){"slow": l.exporter.ExportHeld, "rebuild": l.exporter.Rebuild}[lane]
@@ -135,12 +162,15 @@ func (l *lanes) start(t *rapid.T) {
 		}
 		run = func(ctx context.Context) (export.Result, error) { return l.exporter.ExportPaced(ctx, pace) }
 	}
-	l.running[lane] = startSlow(t.Context(), early, run)
+	l.running[lane] = startSlow(t.Context(), early, skips, run)
 }
 
 func (l *lanes) finish(t *rapid.T) {
 	if len(l.running) > 0 {
 		lane := rapid.SampledFrom(slices.Sorted(maps.Keys(l.running))).Draw(t, "lane")
+		if lane == "rebuild" && len(l.running) > 1 { // it would wait for them
+			return
+		}
 		s := l.running[lane]
 		delete(l.running, lane)
 		must(t, s.finish())
@@ -154,14 +184,16 @@ func (l *lanes) upkeep(t *rapid.T) {
 
 // crash abandons what is running, and forgets all that is not in the store.
 func (l *lanes) crash(*rapid.T) {
-	for _, s := range l.running {
-		s.cancel()
-		_ = s.finish() // cancelled
+	for _, lane := range []string{"main", "slow", "rebuild"} {
+		if s := l.running[lane]; s != nil {
+			s.cancel()
+			_ = s.finish() // cancelled
+		}
 	}
 	if l.exporter != nil {
 		l.exporter.Close()
 	}
-	l.exporter, l.running = export.New(gated{l.store}, l.out, l.options), map[string]*slowExport{}
+	l.exporter, l.running = export.New(gate(l.store), l.out, l.options), map[string]*slowExport{}
 }
 
 // follow applies every version as a delta, and holds it against a fresh reading.
@@ -211,15 +243,36 @@ func stateOf(v *reader.Version) model.State {
 // However the lanes, upkeep and crashes interleave, each version follows from the
 // one before, no pause or delete is undone, and the last is the model's.
 func TestLanesInAnyOrder(t *testing.T) {
-	root := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	lanesInAnyOrder(t, func(t *rapid.T) detail.Store {
 		store, err := embedded.Open(t.Context(), "/store", embedded.Options{FS: vfs.NewMem()})
 		must(t, err)
-		defer store.Close()
+		t.Cleanup(func() { must(t, store.Close()) })
+		return store
+	})
+}
+
+// Doris keeps no moment, so there an export also meets the loads that land during it.
+func TestLanesInAnyOrderOnDoris(t *testing.T) {
+	var server doristest.Server
+	t.Cleanup(server.Stop)
+	server.Database(t)
+	lanesInAnyOrder(t, func(t *rapid.T) detail.Store {
+		cluster, err := doris.Connect(t.Context(), server.Database(t).Address(t, ""))
+		must(t, err)
+		t.Cleanup(func() { must(t, cluster.Close()) })
+		store, err := cluster.OpenOrCreate(t.Context(), "default")
+		must(t, err)
+		return store
+	})
+}
+
+func lanesInAnyOrder(t *testing.T, newStore func(*rapid.T) detail.Store) {
+	root := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
 		out, err := os.MkdirTemp(root, "")
 		must(t, err)
 		defer os.RemoveAll(out)
-		l := &lanes{store: store, out: objstore.Dir(out), settled: map[uint64]bool{}, options: export.Options{
+		l := &lanes{store: newStore(t), out: objstore.Dir(out), settled: map[uint64]bool{}, options: export.Options{
 			Limits: bigitem.Limits{Items: 2, Rows: rapid.Uint64Range(1, 30).Draw(t, "segment rows")},
 			Release: release.Options{
 				FileBytes: rapid.SampledFrom([]int{1, 300, 0}).Draw(t, "file bytes"), RowMembers: rapid.SampledFrom([]int{1, 0}).Draw(t, "row members"), MaxChain: 2,

@@ -146,7 +146,7 @@ func (c *Cluster) create(ctx context.Context, name string) error {
 		return err
 	}
 	ledger, err := s.ledger(ctx)
-	if err == nil && ledger.identity.ID == "" {
+	if err == nil && ledger.ID == "" {
 		err = s.rewriteIdentity(ctx, func(own *identity, _ *progress, _ detail.State) { own.ID = rand.Text() })
 	}
 	if err != nil {

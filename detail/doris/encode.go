@@ -48,21 +48,20 @@ type encoder struct {
 	seen []uint64 // hashes of recent names; it only saves repeats
 }
 
+// add writes the tie as a signed number, which under counters is -1 or -2.
 func (e *encoder) add(kind int, item int64, member uint64, dim string, order roster.Order, body []byte) {
-	text := append(e.text, '0'+byte(kind), '\t')
+	text := e.text
+	text = append(text, '0'+byte(kind), '\t')
 	text = append(strconv.AppendInt(text, item, 10), '\t')
 	text = append(strconv.AppendUint(text, member, 10), '\t')
-	text = appendOrder(append(append(text, escape(dim)...), '\t'), order)
+	text = append(append(text, escape(dim)...), '\t')
+	text = append(strconv.AppendUint(text, order.Seq, 10), '\t')
+	text = append(strconv.AppendInt(text, int64(order.Tie), 10), '\t')
 	if text = append(text, body...); string(body) == null {
 		text = append(text, notNull[len(null):]...)
 	}
-	e.text, e.kinds = append(text, '\n'), e.kinds|1<<kind
-}
-
-// appendOrder writes the tie as a signed number, which under counters is -1 or -2.
-func appendOrder(text []byte, order roster.Order) []byte {
-	text = append(strconv.AppendUint(text, order.Seq, 10), '\t')
-	return append(strconv.AppendInt(text, int64(order.Tie), 10), '\t')
+	text = append(text, '\n')
+	e.text, e.kinds = text, e.kinds|1<<kind
 }
 
 func (e *encoder) addBatch(b *roster.Batch, load uint64, withMentions bool) error {

@@ -51,7 +51,7 @@ func TestEveryRecordedBitmapDecodes(t *testing.T) {
 			t.Errorf("%s %s gave %v, %v", b.Type, b.Base64, got, err)
 		}
 		whole, _ := base64.StdEncoding.DecodeString(b.Base64)
-		for size := range len(whole) {
+		for size := range whole {
 			if got, err := new(decoder).appendCell(nil, base64.StdEncoding.AppendEncode([]byte{}, whole[:size]), 100); err == nil {
 				t.Errorf("%s cut to %d bytes gave %v", b.Type, size, got)
 			}
