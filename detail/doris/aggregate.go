@@ -119,6 +119,7 @@ func (a *aggregation) cover(items []uint64, dim string, dims []string, span rost
 
 func (a *aggregation) read(ctx context.Context, via session, st statement, whole bool) error {
 	members, sets := len(a.members), len(a.found)
+	via = via.cutting()
 	return via.persist(ctx, func() error {
 		a.members, a.found = a.members[:members], a.found[:sets]
 		var dim string

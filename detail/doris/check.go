@@ -279,7 +279,7 @@ func (t trial) cancelling() error {
 	_, err = t.db.ExecContext(t.ctx, text)
 	took := time.Since(start)
 	if <-killed; took > (seconds-1)*time.Second {
-		return errors.New("it ran on; that needs Doris 2.1.11 or 3.0.7, and otherwise only the time-out ends a query")
+		return errors.New("it ran on; use Doris 2.1.11, 3.0.7 or later, as earlier front ends also keep every statement's trace id in memory")
 	} else if took < 500*time.Millisecond {
 		return cmp.Or(err, errors.New("SLEEP returned at once"))
 	}

@@ -25,7 +25,11 @@ const (
 	usualRebuildGroup = "roster_rebuild"
 )
 
-const dialTimeout = 5 * time.Second
+const (
+	dialTimeout = 5 * time.Second
+	// bulkInsertLimit is long, since a committed load must enter the tables whatever its size.
+	bulkInsertLimit = 4 * time.Hour
+)
 
 // Cluster is a connection to one database. It is safe for concurrent use.
 type Cluster struct {
@@ -41,9 +45,10 @@ type Cluster struct {
 
 // workload is the connections of one workload group.
 type workload struct {
-	group string
-	db    *sql.DB
-	heavy *semaphore.Weighted // bounds the statements that read member rows
+	group       string
+	insertLimit time.Duration
+	db          *sql.DB
+	heavy       *semaphore.Weighted // bounds the statements that read member rows
 }
 
 // Connect fails at once if the cluster cannot be reached or refuses the login.
@@ -51,7 +56,7 @@ func Connect(ctx context.Context, address Address) (_ *Cluster, err error) {
 	c := &Cluster{address: address, http: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: 10 * time.Second,
 	}}
-	first, err := c.newWorkload("")
+	first, err := c.newWorkload("", address.Timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -65,16 +70,16 @@ func Connect(ctx context.Context, address Address) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
-	choose := func(named, usual string) (*workload, error) {
+	choose := func(named, usual string, insertLimit time.Duration) (*workload, error) {
 		if slices.Contains(groups, cmp.Or(named, usual)) {
-			return c.newWorkload(cmp.Or(named, usual))
+			return c.newWorkload(cmp.Or(named, usual), insertLimit)
 		} else if named != "" {
 			return nil, fmt.Errorf("%s has no workload group %s that user %s may use", address, named, address.User)
 		}
-		return c.newWorkload("")
+		return c.newWorkload("", insertLimit)
 	}
-	if c.stream, err = choose(address.StreamGroup, usualStreamGroup); err == nil {
-		c.rebuild, err = choose(address.RebuildGroup, usualRebuildGroup)
+	if c.stream, err = choose(address.StreamGroup, usualStreamGroup, address.Timeout); err == nil {
+		c.rebuild, err = choose(address.RebuildGroup, usualRebuildGroup, max(address.Timeout, bulkInsertLimit))
 	}
 	if err == nil {
 		err = c.setClock(ctx)
@@ -92,16 +97,15 @@ func (c *Cluster) refusal(err error) error {
 	return fmt.Errorf("cannot connect to %s, which must be a front end's MySQL port: %w", c.address, err)
 }
 
-func (c *Cluster) newWorkload(group string) (*workload, error) {
+func (c *Cluster) newWorkload(group string, insertLimit time.Duration) (*workload, error) {
 	config := mysql.NewConfig()
 	config.User, config.Passwd, config.Addr = c.address.User, c.address.Password(), c.address.Frontends[0]
 	config.InterpolateParams, config.Logger, config.DialFunc = true, &mysql.NopLogger{}, c.dial
-	// The server's own time-out comes first. This one is for a server that has gone silent.
-	config.ReadTimeout, config.WriteTimeout = c.address.Timeout+c.address.Patience, c.address.Patience
-	seconds := strconv.Itoa(int(c.address.Timeout.Seconds()))
+	config.WriteTimeout = c.address.Patience
+	seconds := func(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
 	config.Params = map[string]string{
 		"enable_strong_consistency_read": "true", "enable_sql_cache": "false", "enable_insert_strict": "true",
-		"query_timeout": seconds, "insert_timeout": seconds, "group_commit": "'off_mode'",
+		"query_timeout": seconds(c.address.Timeout), "insert_timeout": seconds(insertLimit), "group_commit": "'off_mode'",
 	}
 	if group != "" {
 		config.Params["workload_group"] = "'" + group + "'"
@@ -117,7 +121,7 @@ func (c *Cluster) newWorkload(group string) (*workload, error) {
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(c.address.Queries + 4)
 	db.SetConnMaxIdleTime(time.Minute)
-	return &workload{group, db, semaphore.NewWeighted(int64(c.address.Queries))}, nil
+	return &workload{group, insertLimit, db, semaphore.NewWeighted(int64(c.address.Queries))}, nil
 }
 
 // dial tries each front end, beginning with the one that last answered.

@@ -89,7 +89,7 @@ func (s *Store) enterMembers(ctx context.Context, via session, e entry) error {
 	for _, task := range planner.Tasks() {
 		err := detail.Splitting(task.Span, func(span roster.Span) error {
 			data.Boxes = boxesOf(span)
-			return via.orCut(ctx, span, own, via.insert(ctx, statement{st, data}, s.stepLabel(e, span)))
+			return via.orCut(ctx, span, own, via.cutting().insert(ctx, statement{st, data}, s.stepLabel(e, span)))
 		})
 		if err != nil {
 			return err

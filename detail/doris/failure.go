@@ -11,6 +11,7 @@ import (
 
 // Doris gives nearly all its errors one code, so only their text tells them apart.
 var (
+	passingText = regexp.MustCompile(`(?i)not alive|no queryable replica|\b(txn|transaction|tablet|backend)\b.{0,40}does not exist`)
 	lastingText = regexp.MustCompile(`(?i)denied|unauthorized|no valid basic|unknown (table|database|column|system variable)|does not exist|not found in database|` +
 		`syntax|mismatched input|no viable alternative|filtered (rows|data)|data_quality|replication num|can't be set at the same time|100-continue|not supported|certificate`)
 	tooLargeText = regexp.MustCompile(`(?i)mem_limit_exceeded|mem_alloc_failed|memory (limit )?exceed|exceeded? (the )?mem|string column length is too large|` +
@@ -25,12 +26,11 @@ type remoteError struct {
 
 func (e remoteError) Unwrap() error { return e.error }
 
-// remote classes an error. One that is not known to last is worth another try.
-func remote(err error) error {
-	if err == nil {
-		return nil
-	}
-	return remoteError{err, lastingText.MatchString(err.Error()), tooLargeText.MatchString(err.Error())}
+// remote classes an error. One that is not known to last is worth another try,
+// and so is one of memory or time where the work cannot be cut.
+func remote(err error, canCut bool) error {
+	text := err.Error()
+	return remoteError{err, lastingText.MatchString(text) && !passingText.MatchString(text), canCut && tooLargeText.MatchString(text)}
 }
 
 func lasting(err error) error { return remoteError{error: err, lasting: true} }

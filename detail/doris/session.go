@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -17,6 +18,12 @@ type session struct {
 	*Cluster
 	*workload
 	prefix string
+	canCut bool // its caller splits work that is too large
+}
+
+func (s session) cutting() session {
+	s.canCut = true
+	return s
 }
 
 // row is valid during its visit. A cell that is not what was asked for sticks in err.
@@ -61,6 +68,8 @@ func newTrace() trace { return trace("roster_" + rand.Text()) }
 
 func (t trace) hint() string { return `/*+ SET_VAR(session_context="trace_id:` + string(t) + `") */` }
 
+var errSilent = errors.New("no answer")
+
 // traced runs a statement that can be cancelled on the server. The driver only
 // closes its socket, and Doris would run on.
 func (s session) traced(ctx context.Context, st statement, label string, run func(ctx context.Context, text string, args []any) error) error {
@@ -69,12 +78,22 @@ func (s session) traced(ctx context.Context, st statement, label string, run fun
 	if err != nil {
 		return err
 	}
+	// The server's own time-out comes first. This one is for a server that has gone silent.
+	limit := s.address.Timeout + s.address.Patience
+	if label != "" {
+		limit = s.insertLimit + s.address.Patience
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errSilent)
+	defer cancel()
 	if err = run(ctx, text, args); err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
 		s.kill(ctx, trace)
-		return context.Cause(ctx)
+		err = context.Cause(ctx)
+	}
+	if errors.Is(err, errSilent) {
+		return s.failed(st.name, err)
 	}
 	return err
 }
@@ -91,7 +110,7 @@ func (s session) failed(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %s: %w", s.address, doing, remote(err))
+	return fmt.Errorf("%s: %s: %w", s.address, doing, remote(err, s.canCut))
 }
 
 // stream is one attempt at a query. Rows that came before an error prove nothing
@@ -188,7 +207,7 @@ func (s session) byID(ctx context.Context, from uint64, ask func(from uint64) st
 			if err == nil {
 				return flush()
 			}
-			if stalled = from > start && (mayPass(err) || isTooLarge(err)); stalled {
+			if stalled = from > start && mayPass(err); stalled {
 				return nil // headway renews the patience
 			}
 			return err

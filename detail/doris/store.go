@@ -33,11 +33,13 @@ type Store struct {
 var _ detail.Shared = (*Store)(nil)
 
 func (c *Cluster) store(l listing) *Store {
-	return &Store{session: session{c, c.stream, l.prefix}, dataset: l.name}
+	return &Store{session: session{Cluster: c, workload: c.stream, prefix: l.prefix}, dataset: l.name}
 }
 
 // bulk is the session for work that must not hold up streaming.
-func (s *Store) bulk() session { return session{s.Cluster, s.rebuild, s.prefix} }
+func (s *Store) bulk() session {
+	return session{Cluster: s.Cluster, workload: s.rebuild, prefix: s.prefix}
+}
 
 // Close implements detail.Store. The cluster stays connected.
 func (s *Store) Close() error { return nil }

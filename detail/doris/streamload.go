@@ -67,9 +67,6 @@ func (s session) load(ctx context.Context, table, columns string, text []byte) e
 		"Expect": {"100-continue"}, "label": {label}, "format": {"csv"}, "compress_type": {"lz4"}, "columns": {columns},
 		"strict_mode": {"true"}, "max_filter_ratio": {"0"}, "group_commit": {"off_mode"}, "timeout": {strconv.Itoa(int(s.address.Timeout.Seconds()))},
 	}
-	if s.group != "" {
-		header["workload_group"] = []string{s.group}
-	}
 	attempts := 0
 	err = s.transact(ctx, label, func() (outcome, error) {
 		var r reply

@@ -11,14 +11,14 @@ import (
 // entryLife is how long exported loads stay in the journal: past any bookmark's use.
 const entryLife = 48 * time.Hour
 
-// Tidy implements detail.Store. Each step adds a version to its table, so it does
-// nothing if it has run within a lease's time.
+// Tidy implements detail.Store. Each DELETE stays in its table as a version until
+// a base compaction, so it does nothing if it has run lately.
 func (s *Store) Tidy(ctx context.Context) error {
 	if !s.tidying.TryLock() {
 		return nil
 	}
 	defer s.tidying.Unlock()
-	if time.Since(s.tidied) < s.address.Lease {
+	if time.Since(s.tidied) < 8*s.address.Lease {
 		return nil
 	}
 	staged, err := column(ctx, s.bulk(), statement{name: "staged loads"}, func(r *row, i int) detail.LoadID { return detail.LoadID(r.number(i)) })

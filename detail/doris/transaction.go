@@ -62,7 +62,7 @@ func (s session) awaitLabel(ctx context.Context, label string) (string, error) {
 			return state[1 : len(state)-1], nil
 		case reply.Code != 0 || state != `"PREPARE"` && state != `"PRECOMMITTED"` && state != `"COMMITTED"`:
 			return "", s.failed(doing, errors.New(reply.String()))
-		case time.Since(start) > s.address.Timeout+s.address.Patience:
+		case time.Since(start) > max(s.insertLimit, s.address.Timeout)+s.address.Patience:
 			return "", fmt.Errorf("%s: %w", s.address, lasting(fmt.Errorf("the load %s is still %s after %v", label, state, time.Since(start).Round(time.Second))))
 		}
 		if !pipeline.Sleep(ctx, pause) {

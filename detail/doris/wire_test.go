@@ -161,6 +161,20 @@ func TestEveryRecordedReplyIsHandled(t *testing.T) {
 	}
 }
 
+func TestWhichFailuresAreTriedAgain(t *testing.T) {
+	for text, want := range map[string]bool{
+		"tablet 5 has no queryable replicas. err: replica 6's backend 7 does not exist or not alive": true,
+		"[MEM_LIMIT_EXCEEDED] process memory used":                                                   true,
+		"query waiting queue is full":                                                                true,
+		"Table [t] does not exist in database [d]":                                                   false,
+		"LOAD command denied to user":                                                                false,
+	} {
+		if mayPass(remote(errors.New(text), false)) != want {
+			t.Errorf("%s: want %v", text, want)
+		}
+	}
+}
+
 func TestRedirects(t *testing.T) {
 	from := &url.URL{Scheme: "https", Host: "fe.test:8030", Path: "/api/db/t/_stream_load"}
 	for location, want := range map[string]string{
