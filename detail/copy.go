@@ -4,17 +4,21 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/roster/roster"
 )
 
 // Copy fills an empty store with all that another holds, and gives it that one's
-// identity. Nothing may be pending in from, or landing in it.
+// identity. Nothing may be pending in from: its offsets would be copied, and maybe not its rows.
 func Copy(ctx context.Context, to, from Store) error {
 	state, stateErr := from.State(ctx)
 	mark, err := from.Bookmark(ctx)
 	if err = cmp.Or(stateErr, err); err != nil {
 		return err
+	}
+	if state.Pending > 0 {
+		return errors.New("a load has come just now; try again")
 	}
 	stage, err := to.Begin(ctx, ReplaceNothing)
 	if err != nil {

@@ -92,6 +92,8 @@ type State struct {
 	Held map[uint64]LoadID `json:"held,omitempty"`
 	// Succeeds is the ID of the store that this one replaced, if any.
 	Succeeds string `json:"succeeds,omitempty"`
+	// Moves counts the copies that have led here. A bookmark holds only in the one it was made in.
+	Moves uint64 `json:"moves,omitempty"`
 	// Meaning sums up the mapping under which a replay filled this store.
 	Meaning string `json:"meaning,omitempty"`
 }

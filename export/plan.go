@@ -66,6 +66,8 @@ func (p *Plan) piecePath(i int) string {
 	return fmt.Sprintf("%s/piece-%d.json", release.PlanDir(p.ID), i)
 }
 
+func storeOf(state detail.State) string { return fmt.Sprint(state.ID, ".", state.Moves) }
+
 func (e *Exporter) newPlan(ctx context.Context, store string, workers int) (*Plan, error) {
 	p := &Plan{Format: planFormat, ID: strings.ToLower(rand.Text()[:12]), Store: store, Created: e.options.Now().UTC(), Workers: workers}
 	var err error
@@ -145,7 +147,7 @@ func (e *Exporter) joinPlan(ctx context.Context, run string, share Share) (*Plan
 		if p, number, err = e.latestPlan(ctx, run); err != nil {
 			break
 		}
-		if p != nil && p.Store == state.ID && e.options.Now().Sub(p.Created) < planLife {
+		if p != nil && p.Store == storeOf(state) && e.options.Now().Sub(p.Created) < planLife {
 			if p.Workers != share.Workers {
 				return nil, roster.Inputf("run %s was planned for %d workers, not %d", share.Run, p.Workers, share.Workers)
 			}
@@ -153,7 +155,7 @@ func (e *Exporter) joinPlan(ctx context.Context, run string, share Share) (*Plan
 				return p, err
 			}
 		}
-		if p, err = e.newPlan(ctx, state.ID, share.Workers); err != nil {
+		if p, err = e.newPlan(ctx, storeOf(state), share.Workers); err != nil {
 			break
 		}
 		p.path = planPath(run, number+1)

@@ -128,7 +128,7 @@ func (r *rebuild) run(ctx context.Context) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if state.ID != r.plan.Store || r.options.Now().Sub(r.plan.Created) > planLife {
+	if storeOf(state) != r.plan.Store || r.options.Now().Sub(r.plan.Created) > planLife {
 		r.Discard(ctx, r.plan)
 		return Result{}, errPlanGone
 	}
@@ -161,7 +161,16 @@ func (r *rebuild) run(ctx context.Context) (_ Result, err error) {
 }
 
 // catchUp exports onto the content the loads since its bookmark.
-func (r *rebuild) catchUp(ctx context.Context, newest uint64) error {
+func (r *rebuild) catchUp(ctx context.Context, newest uint64) (err error) {
+	for range maxRounds {
+		if err = r.tryCatchUp(ctx, newest); !errors.Is(err, release.ErrShifted) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *rebuild) tryCatchUp(ctx context.Context, newest uint64) error {
 	next, err := r.store.Bookmark(ctx)
 	if err != nil {
 		return err

@@ -80,7 +80,8 @@ func (e *Exporter) Build(ctx context.Context, share Share) (*Plan, error) {
 		e.sweep(ctx, p, committed)
 		return p, nil
 	}
-	if err != nil && alone {
+	// The exporter of a shared store may be committing it, if only the last reply was lost.
+	if _, isShared := e.store.(detail.Shared); err != nil && alone && !isShared {
 		e.Discard(ctx, p)
 	}
 	return p, err

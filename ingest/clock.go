@@ -10,9 +10,10 @@ import (
 // Clock is the time of landing, in nanoseconds, and the source of positions. It
 // never steps back, even if the system's does, and gives no value twice.
 type Clock struct {
-	mu   sync.Mutex
-	last uint64
-	wall func() time.Time
+	mu      sync.Mutex
+	last    uint64
+	wall    func() time.Time
+	replays bool
 }
 
 // NewClock returns a clock that is past a store's position.
@@ -20,7 +21,17 @@ func NewClock(past uint64, wall func() time.Time) *Clock { return &Clock{last: p
 
 // ClockAt returns a clock that gives a replayed input the time it first landed at.
 func ClockAt(landed uint64) *Clock {
-	return NewClock(0, func() time.Time { return time.Unix(0, int64(landed)) })
+	return &Clock{wall: func() time.Time { return time.Unix(0, int64(landed)) }, replays: true}
+}
+
+// pass moves the clock past what has landed, which a machine with a faster clock
+// may have done. So what is sent after an acknowledgement ranks after it.
+func (c *Clock) pass(position uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.replays {
+		c.last = max(c.last, position)
+	}
 }
 
 func (c *Clock) now() (uint64, error) {

@@ -84,7 +84,7 @@ func (l *Lander) rules(ctx context.Context) (adapter.Rules, error) {
 	rules := l.options.Rules
 	rules.Streaming = true
 	state, err := l.store.State(ctx)
-	if err == nil {
+	if l.Clock.pass(state.Position); err == nil {
 		rules.Schema, err = state.Schema.Extend(rules.Schema)
 	}
 	return rules, err

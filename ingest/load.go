@@ -84,6 +84,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		return Summary{}, err
 	}
 	req.Clock = cmp.Or(req.Clock, NewClock(state.Position, req.Now))
+	req.Clock.pass(state.Position)
 	order, err := newOrderer(req)
 	if err != nil {
 		return Summary{}, err

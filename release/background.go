@@ -15,7 +15,7 @@ type Compaction struct{ draft *Draft }
 // Compact returns nil if m's chains are short enough.
 func Compact(ctx context.Context, out objstore.Store, shelf *Shelf, m *Manifest, options Options) (*Compaction, error) {
 	d := NewDraft(ctx, out, shelf, m, *m, options)
-	d.manifest.Names = maps.Clone(m.Names)
+	d.manifest.Names, d.manifest.Plan = maps.Clone(m.Names), ""
 	if err := d.compact(); err != nil || slices.Equal(d.manifest.Content(), m.Content()) {
 		d.Close()
 		return nil, err

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/roster/roster"
@@ -13,6 +14,9 @@ const (
 	attrsKind    = "attrs"
 	namesKind    = "names"
 )
+
+// ErrShifted means that a store changed between the segments of a set. The next try is right.
+var ErrShifted = errors.New("the change removes members that the set does not have")
 
 func keysOf(r *delta.Row) (first, last roster.Key) {
 	return roster.Key{Item: r.Item, Dim: r.Dim, Member: r.Lo}, roster.Key{Item: r.Item, Dim: r.Dim, Member: r.Hi}
@@ -87,9 +91,8 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		if w.added += r.AddedCount; r.Cleared {
 			change = change.Minus(w.sum)
 		}
-		// Only a store that changes under an export could cause it. The next try is right.
 		if w.cleared = w.cleared || r.Cleared; w.cleared && len(r.Removed) > 0 || w.sum.Plus(change).Count > roster.MaxID {
-			return fmt.Errorf("the change to item %d removes members that it does not have", r.Item)
+			return fmt.Errorf("item %d: %w", r.Item, ErrShifted)
 		}
 		w.removed += r.AddedCount - change.Count
 		w.sum, w.after = w.sum.Plus(change), w.after+change.Count

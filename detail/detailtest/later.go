@@ -66,6 +66,9 @@ func copies(t *testing.T, from, to *session) {
 	_, err = stage.Commit(t.Context(), c)
 	Must(t, err)
 	Load{}.Land(t, from)
+	if detail.Copy(t.Context(), to, from) == nil {
+		t.Fatal("a store with pending loads was copied")
+	}
 	export(t, from, model.NewState(), nil)
 	Must(t, detail.Copy(t.Context(), to, from))
 
@@ -75,6 +78,9 @@ func copies(t *testing.T, from, to *session) {
 		Must(t, s.Names(t.Context(), detail.Selection{All: true}, "tag", detail.AllItems(), func(_ uint64, text []byte) error { all = append(all, string(text)); return nil }))
 		Must(t, s.Rejects(t.Context(), 0, func(r *roster.Reject) error { all = append(all, *r); return nil }))
 		Must(t, s.Receipts(t.Context(), "topic", func(r roster.Receipt) error { all = append(all, string(r.JSON)); return nil }))
+		if s == from {
+			state.Moves++
+		}
 		return append(all, state)
 	}
 	if want, got := describe(from), describe(to); len(want) != 4 || !reflect.DeepEqual(got, want) {

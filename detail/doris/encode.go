@@ -15,7 +15,7 @@ const (
 	memberKind  = iota
 	floorKind   // of an event
 	coverKind   // a floor that a replacing load adds, and is not itself resolved by
-	attrsKind   // member is a digest of the body
+	attrsKind   // member is a digest of the body, and dim "paused" for a pause
 	nameKind    // item is the id
 	recordKind  // a reject, or with a source in dim a receipt; item is the position, member the piece
 	mentionKind // an item of a load that replaces its items
@@ -26,6 +26,12 @@ var rowKinds = []string{"member", "floor", "cover", "attrs", "name", "record", "
 
 // kindSet has a bit for each kind of row in a load.
 type kindSet uint
+
+// These bits say that some of the floors are deletes, and some attributes pauses.
+const (
+	withDeletes kindSet = 1 << (16 + iota)
+	withPauses
+)
 
 func (k kindSet) has(kind int) bool { return k&(1<<kind) != 0 }
 
@@ -71,10 +77,16 @@ func (e *encoder) addBatch(b *roster.Batch, load uint64, withMentions bool) erro
 	}
 	e.rows += uint64(len(b.Item))
 	for _, f := range b.Floors {
-		e.add(floorKind, int64(f.Item), 0, f.Dim, f.Order, nil)
+		if e.add(floorKind, int64(f.Item), 0, f.Dim, f.Order, nil); f.Dim == "" {
+			e.kinds |= withDeletes
+		}
 	}
 	for _, a := range b.Attrs {
-		e.add(attrsKind, int64(a.Item), xxhash.Sum64(a.JSON)&roster.MaxID, "", a.Order, a.JSON)
+		var status string
+		if a.Paused {
+			status, e.kinds = "paused", e.kinds|withPauses
+		}
+		e.add(attrsKind, int64(a.Item), xxhash.Sum64(a.JSON)&roster.MaxID, status, a.Order, a.JSON)
 	}
 	for i := 0; withMentions && i < len(b.Mentions); i++ {
 		e.add(mentionKind, int64(b.Mentions[i]), 0, "", roster.Order{}, nil)

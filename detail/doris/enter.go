@@ -21,6 +21,7 @@ type entering struct {
 	Load                detail.LoadID
 	Stamp, RemovalStamp *roster.Order
 	Boxes               []box
+	Urgent              bool // only deletes and pauses
 }
 
 func (s *Store) sessionFor(e entry) session {
@@ -30,8 +31,9 @@ func (s *Store) sessionFor(e entry) session {
 	return s.bulk()
 }
 
-// enter copies a committed load into the tables. Names come before the members
-// that need them, and floors after, so that no reader sees a replaced set empty.
+// enter copies a committed load into the tables. An export may read between any two
+// steps. So names, deletes and pauses come before the members, and other floors and
+// attributes after: no set is seen empty, and no item serves that should not.
 func (s *Store) enter(ctx context.Context, e entry) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var showingLife sync.WaitGroup
@@ -42,32 +44,42 @@ func (s *Store) enter(ctx context.Context, e entry) error {
 			_ = s.putEntry(ctx, e, enteringPhase) // or else a rescuer joins in
 		}
 	})
-	via, data := s.sessionFor(e), entering{Load: e.ID, Stamp: e.Stamp}
-	for _, step := range []struct {
-		name  string
-		kinds kindSet
-	}{
-		{"cover mentioned items", 1 << stampKind},
-		{"enter names", 1 << nameKind},
-		{"enter counts", 1 << memberKind},
-		{"enter members", 1 << memberKind},
-		{"enter floors", 1<<floorKind | 1<<coverKind | 1<<stampKind},
-		{"enter attrs", 1 << attrsKind},
-		{"enter records", 1 << recordKind},
+	for _, step := range []step{
+		{"cover mentioned items", 1 << stampKind, false},
+		{"enter names", 1 << nameKind, false},
+		{"enter floors", withDeletes, true},
+		{"enter attrs", withPauses, true},
+		{"enter counts", 1 << memberKind, false},
+		{"enter members", 1 << memberKind, false},
+		{"enter floors", 1<<floorKind | 1<<coverKind | 1<<stampKind, false},
+		{"enter attrs", 1 << attrsKind, false},
+		recordsStep(),
 	} {
-		var err error
-		switch {
-		case e.Kinds&step.kinds == 0:
-		case step.name == "enter members":
-			err = s.enterMembers(ctx, via, e)
-		default:
-			err = via.insert(ctx, statement{step.name, data}, s.stepLabel(e, step.name))
-		}
-		if err != nil {
+		if err := s.take(ctx, e, step); err != nil {
 			return err
 		}
 	}
 	return s.putEntry(ctx, e, landedPhase)
+}
+
+// step is a statement for the loads that have any of some kinds of row.
+type step struct {
+	name   string
+	kinds  kindSet
+	urgent bool
+}
+
+func recordsStep() step { return step{name: "enter records", kinds: 1 << recordKind} }
+
+func (s *Store) take(ctx context.Context, e entry, st step) error {
+	switch via := s.sessionFor(e); {
+	case e.Kinds&st.kinds == 0, st.urgent && !e.Kinds.has(memberKind):
+		return nil
+	case st.name == "enter members":
+		return s.enterMembers(ctx, via, e)
+	default:
+		return via.insert(ctx, statement{st.name, entering{Load: e.ID, Stamp: e.Stamp, Urgent: st.urgent}}, s.stepLabel(e, st))
+	}
 }
 
 // stepLabel is the same in every process.

@@ -62,7 +62,7 @@ WHERE `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0
 {{define "enter attrs"}}
 INSERT INTO {{table "attrs"}} WITH LABEL {{label}} (`item`, `digest`, `ord`, `load_id`, `body`)
 SELECT {{hint}} `r`.`item`, `r`.`member`, `r`.`ord`, {{.Load}}, `r`.`body`
-FROM (SELECT `item`, `member`, {{template "ord"}} AS `ord`, `body` FROM {{template "own" .}} = {{kind "attrs"}}) `r`
+FROM (SELECT `item`, `member`, {{template "ord"}} AS `ord`, `body` FROM {{template "own" .}} = {{kind "attrs"}}{{if .Urgent}} AND `dim` = 'paused'{{end}}) `r`
 LEFT JOIN {{template "own deletes" .}} `d` ON `d`.`item` = `r`.`item`
 WHERE `r`.`ord` >= COALESCE(`d`.`ord`, 0)
 {{end}}
@@ -70,7 +70,7 @@ WHERE `r`.`ord` >= COALESCE(`d`.`ord`, 0)
 {{define "enter floors"}}
 INSERT INTO {{table "floors"}} WITH LABEL {{label}} (`item`, `dim`, `ord`, `load_id`)
 SELECT {{hint}} `item`, `dim`, {{with .Stamp}}LEAST({{template "ord"}}, {{ord .}}){{else}}{{template "ord"}}{{end}}, `load_id`
-FROM {{template "own" .}} IN ({{kind "floor"}}, {{kind "cover"}})
+FROM {{template "own" .}} IN ({{kind "floor"}}, {{kind "cover"}}){{if .Urgent}} AND `dim` = ''{{end}}
 {{end}}
 
 {{/* The mark of a resolved reject has load 0, and so is read before the reject. */}}

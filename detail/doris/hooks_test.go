@@ -35,3 +35,9 @@ func (s *Store) Litter(t *testing.T) (accounts, staged int) {
 	must(t, errors.Join(ledgerErr, err))
 	return len(l.accounts), len(ids)
 }
+
+// Occupy keeps streaming's aggregations waiting.
+func (s *Store) Occupy(t *testing.T) (free func()) {
+	must(t, s.heavy.Acquire(t.Context(), int64(s.address.Queries)))
+	return func() { s.heavy.Release(int64(s.address.Queries)) }
+}

@@ -41,7 +41,7 @@ type entryFilter struct {
 func (s *Store) unexported(ctx context.Context, filter entryFilter) (entries []entry, err error) {
 	err = s.each(ctx, statement{"unexported entries", filter}, func(r *row) error {
 		e := entry{phase: r.number(1), stamp: r.number(2)}
-		if e.ID = detail.LoadID(r.number(0)); filter.Bodies {
+		if e.ID = r.loadID(0); filter.Bodies {
 			r.err = cmp.Or(r.err, json.Unmarshal(r.cells[3], &e))
 		}
 		entries = append(entries, e)
@@ -86,7 +86,7 @@ func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version
 func (s *Store) phases(ctx context.Context, ids []detail.LoadID) (map[detail.LoadID]uint64, error) {
 	found := map[detail.LoadID]uint64{}
 	return found, s.each(ctx, statement{"phases", ids}, func(r *row) error {
-		found[detail.LoadID(r.number(0))] = r.number(1)
+		found[r.loadID(0)] = r.number(1)
 		return nil
 	})
 }
@@ -119,7 +119,7 @@ func (s *Store) Bookmark(ctx context.Context) (b detail.Bookmark, err error) {
 	b.Mark, b.Floors = l.mark, map[string]roster.Order{}
 	writers := map[string]detail.LoadID{}
 	floorsErr := s.each(ctx, statement{name: "floors of all items"}, func(r *row) error {
-		b.Floors[r.text(0)], writers[r.text(0)] = r.order(1), detail.LoadID(r.number(2))
+		b.Floors[r.text(0)], writers[r.text(0)] = r.order(1), r.loadID(2)
 		return nil
 	})
 	entries, err := s.unexported(ctx, entryFilter{Limit: maxList})

@@ -37,6 +37,7 @@ type identity struct {
 	ID       string `json:"id"`
 	Succeeds string `json:"succeeds,omitempty"`
 	Meaning  string `json:"meaning,omitempty"`
+	Moves    uint64 `json:"moves,omitempty"`
 	// Position and Loads come from the store that this one follows.
 	Position uint64 `json:"position,omitempty"`
 	Loads    uint64 `json:"loads,omitempty"`
@@ -107,7 +108,7 @@ func (s *Store) ledger(ctx context.Context) (*ledger, error) {
 }
 
 func (l *ledger) take(r *row, now time.Time) (err error) {
-	id, turn, stamp, body := detail.LoadID(r.number(1)), r.order(2), r.number(3), r.cells[4]
+	id, turn, stamp, body := r.loadID(1), r.order(2), r.number(3), r.cells[4]
 	switch r.number(0) {
 	case entryRow:
 		l.pending = int(id)
@@ -149,7 +150,7 @@ func (l *ledger) sumBelow(limit detail.LoadID) account {
 func (l *ledger) state() detail.State {
 	sum := l.sumBelow(detail.LoadID(roster.MaxID))
 	return detail.State{
-		ID: l.ID, Succeeds: l.Succeeds, Meaning: l.Meaning, Schema: l.schema, Version: l.Version, Held: l.Held, Pending: l.pending,
+		ID: l.ID, Succeeds: l.Succeeds, Meaning: l.Meaning, Moves: l.Moves, Schema: l.schema, Version: l.Version, Held: l.Held, Pending: l.pending,
 		Position: max(sum.Position, l.Position), HighestSeq: sum.HighestSeq, Loads: sum.Loads + l.Loads, Tally: sum.Tally, Sources: sum.Sources,
 	}
 }
@@ -187,5 +188,6 @@ func (s *Store) Succeed(ctx context.Context, other detail.State) error {
 func (s *Store) Become(ctx context.Context, other detail.State) error {
 	return s.rewriteIdentity(ctx, func(own *identity, exported *progress, now detail.State) {
 		own.ID, own.Succeeds, own.Loads, exported.Version = other.ID, other.Succeeds, own.Loads+other.Loads-now.Loads, other.Version
+		own.Moves = other.Moves + 1
 	})
 }

@@ -78,8 +78,11 @@ func (s *Store) Names(ctx context.Context, selection detail.Selection, dim strin
 	if err != nil || !selected {
 		return err
 	}
-	if l != nil {
-		l.Staged, l.Written = l.Written, nil
+	if l != nil && l.Staged != nil {
+		l.Staged = l.Written
+	}
+	if l != nil { // a name keeps the highest of its loads
+		l.Written, l.Except = nil, nil
 	}
 	return s.sessionOf(selection, ids.To == ids.From+1).byItem(ctx, "names", reading{Loads: l, Dim: dim}, ids, func(id uint64, rows []*row) error {
 		return visit(id, unescape(rows[0].cells[1]))
@@ -121,8 +124,18 @@ func (s *Store) Rejects(ctx context.Context, from uint64, visit func(*roster.Rej
 	})
 }
 
-// Receipts implements detail.Store.
+// Receipts implements detail.Store. It includes those of loads that are committed and
+// still entering, or their files would be loaded again.
 func (s *Store) Receipts(ctx context.Context, source string, visit func(roster.Receipt) error) error {
+	entries, err := s.unexported(ctx, entryFilter{Bodies: true})
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if entries[i].phase == enteringPhase {
+			err = s.take(ctx, entries[i], recordsStep())
+		}
+	}
+	if err != nil {
+		return err
+	}
 	return s.records(ctx, source, 0, func(position uint64, text []byte) error {
 		return visit(roster.Receipt{Source: source, Position: position, JSON: text})
 	})

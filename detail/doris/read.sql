@@ -42,10 +42,19 @@ LEFT JOIN (SELECT `dim`, `ord` FROM {{table "floors"}} WHERE `item` = -1) `a` ON
 
 {{define "is live"}}`r`.`removed` = 0 AND `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0) AND `r`.`ord` >= COALESCE(`a`.`ord`, 0){{end}}
 
+{{/* Those that have come since the list was made. Mostly there is none, and then nothing is read for them. */}}
+{{define "newer loads" -}}
+SELECT `id` FROM {{table "journal"}} WHERE `kind` = {{journal "entry"}} AND `turn` < {{phase "exported"}}
+{{- if .Written}} AND `id` NOT IN ({{list .Written}}){{else}} AND `id` < {{.Least}}{{end}}
+{{- if .Except}} AND `id` NOT IN ({{list .Except}}){{end}}
+{{- end}}
+
 {{define "member rows"}}
 {{- range $i, $box := .Boxes}}{{if $i}} UNION ALL{{end}}
   SELECT `item`, `member`, `dim`, `ord`, `removed` FROM {{table "members"}} WHERE {{template "box" $box}}
-  {{- if $.Loads}} AND {{template "loads" $.Loads}}{{end}}
+  {{- with $.Loads}} AND {{template "loads" .}}
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM {{table "members"}} WHERE {{template "box" $box}} AND `load_id` IN ({{template "newer loads" .}})
+  {{- end}}
 {{- end}}
 {{- end}}
 

@@ -11,7 +11,7 @@ import (
 
 // loads is a selection as read.sql takes it; nil is everything.
 type loads struct {
-	// Staged are pending loads. Without them, the selection is all from Least on.
+	// Staged are pending loads. Without them, the selection is the loads below.
 	Staged []detail.LoadID
 	// A selected row is now that of a load in Written, or else of one from Least on.
 	Written []detail.LoadID
@@ -20,37 +20,34 @@ type loads struct {
 }
 
 // moment keeps no data, as Doris has no snapshot across queries. It only saves
-// asking twice where the loads after a bookmark begin.
+// asking twice for the loads after a bookmark.
 type moment struct {
 	sync.Mutex
-	least map[*detail.Bookmark]detail.LoadID
+	after map[*detail.Bookmark][]detail.LoadID
 }
 
 func (*moment) Close() {}
 
 // Now implements detail.Store.
 func (s *Store) Now(context.Context) (detail.Moment, error) {
-	return &moment{least: map[*detail.Bookmark]detail.LoadID{}}, nil
+	return &moment{after: map[*detail.Bookmark][]detail.LoadID{}}, nil
 }
 
-// leastAfter is 0 if no load has come after the bookmark.
-func (s *Store) leastAfter(ctx context.Context, selection detail.Selection) (detail.LoadID, error) {
+// loadsAfter returns the oldest loads after a bookmark: all, or more than maxList.
+func (s *Store) loadsAfter(ctx context.Context, selection detail.Selection) ([]detail.LoadID, error) {
 	m, isKept := selection.At.(*moment)
 	if isKept {
 		m.Lock()
 		defer m.Unlock()
-		if least, known := m.least[selection.After]; known {
-			return least, nil
+		if ids, known := m.after[selection.After]; known {
+			return ids, nil
 		}
 	}
-	least, err := column(ctx, s.session, statement{"least load since", selection.After}, (*row).number)
-	if err != nil {
-		return 0, err
+	ids, err := column(ctx, s.session, statement{"loads since", selection.After}, (*row).loadID)
+	if err == nil && isKept {
+		m.after[selection.After] = ids
 	}
-	if isKept {
-		m.least[selection.After] = detail.LoadID(least[0])
-	}
-	return detail.LoadID(least[0]), nil
+	return ids, err
 }
 
 // resolve returns false if the selection is empty. It reads the journal afresh:
@@ -59,22 +56,23 @@ func (s *Store) resolve(ctx context.Context, selection detail.Selection) (_ *loa
 	if selection.All {
 		return nil, true, nil
 	}
-	l, ids := &loads{Least: selection.Since}, selection.Loads
-	if selection.After != nil {
-		l.Least, err = s.leastAfter(ctx, selection)
-		l.Except, ids = selection.After.Seen, nil
+	l, ids := new(loads), selection.Loads
+	switch {
+	case selection.After != nil:
+		l.Except = selection.After.Seen
+		ids, err = s.loadsAfter(ctx, selection)
+	case selection.Since != 0:
+		ids = append(slices.Clip(ids), selection.Since)
+	default:
+		l.Staged = ids
 	}
-	if err != nil || l.Least == 0 && len(ids) == 0 {
+	if err != nil || len(ids) == 0 {
 		return nil, false, err
 	}
 	entries, err := s.unexported(ctx, entryFilter{Limit: 2 * maxList})
 	written := slices.DeleteFunc(append(idsOf(entries), ids...), func(id detail.LoadID) bool { return slices.Contains(l.Except, id) })
-	if l.Least != 0 {
-		l.Least = slices.Min(append(written, l.Least))
-		return l, true, err
-	}
 	slices.Sort(written)
-	if l.Staged, l.Least, written = ids, written[0], slices.Compact(written); len(written) <= maxList {
+	if l.Least, written = written[0], slices.Compact(written); len(written) <= maxList && (selection.Since == 0 || selection.After != nil) {
 		l.Written = written
 	}
 	return l, true, err

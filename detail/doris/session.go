@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
 )
 
 // session sends statements about one store's tables, in one workload group.
@@ -44,6 +45,8 @@ func (r *row) number(i int) uint64 {
 	r.err = cmp.Or(r.err, err)
 	return n
 }
+
+func (r *row) loadID(i int) detail.LoadID { return detail.LoadID(r.number(i)) }
 
 func (r *row) order(i int) roster.Order {
 	order, ok := parseOrder(r.cells[i])

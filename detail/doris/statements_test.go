@@ -40,8 +40,8 @@ func everyStatement() (all []statement) {
 	add(ids, "phases", "drop outranked attrs", "drop staged")
 	add(entryFilter{}, "unexported entries")
 	add(entryFilter{true, 1000}, "unexported entries")
-	add(detail.Bookmark{Mark: 5}, "least load since")
-	add(detail.Bookmark{Mark: 5, Seen: ids}, "least load since")
+	add(detail.Bookmark{Mark: 5}, "loads since")
+	add(detail.Bookmark{Mark: 5, Seen: ids}, "loads since")
 
 	wide := boxesOf(roster.Span{From: roster.Key{Item: 1, Dim: "geo", Member: 5}, To: roster.Key{Item: 9, Dim: "sku", Member: 7}})
 	batch := boxesOf(detail.Items{From: 1, To: 9}.Span())
@@ -54,7 +54,7 @@ func everyStatement() (all []statement) {
 
 	plain, stamp := entering{Load: 7, Boxes: wide}, roster.Rank(5, 1, false)
 	add(plain, "staged name clash", "stored name clash", "cover mentioned items", "enter names", "enter counts", "enter members", "enter attrs", "enter floors", "enter records")
-	add(entering{7, &stamp, new(roster.Rank(5, 1, true)), batch}, "enter stamped members", "enter floors")
+	add(entering{7, &stamp, new(roster.Rank(5, 1, true)), batch, true}, "enter stamped members", "enter floors", "enter attrs")
 	return all
 }
 

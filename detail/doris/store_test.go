@@ -234,3 +234,20 @@ func TestRowsBecomeJSONLines(t *testing.T) {
 		}
 	}
 }
+
+func TestARowThatIsOverwrittenJustBeforeItsQuery(t *testing.T) {
+	d := server.Database(t)
+	p, removal := open(t, d, ""), load(event(roster.Remove, 1, 2, 2))
+	selection, free := detail.Selection{Loads: []detail.LoadID{removal.Land(t, p)}}, p.Occupy(t)
+	var later errgroup.Group
+	later.Go(func() error {
+		defer free()
+		time.Sleep(300 * time.Millisecond)
+		_, err := removal.Commit(t.Context(), p)
+		return err
+	})
+	followed := model.Resolve([]roster.Event{event(roster.Add, 1, 1, 2)})
+	detailtest.Apply(t, p, selection, followed, nil)
+	must(t, later.Wait())
+	expect(t, "the first removal's changes", followed, model.NewState())
+}

@@ -21,7 +21,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	if time.Since(s.tidied) < 8*s.address.Lease {
 		return nil
 	}
-	staged, err := column(ctx, s.bulk(), statement{name: "staged loads"}, func(r *row, i int) detail.LoadID { return detail.LoadID(r.number(i)) })
+	staged, err := column(ctx, s.bulk(), statement{name: "staged loads"}, (*row).loadID)
 	for ids := range slices.Chunk(staged, maxList) {
 		if err == nil {
 			err = s.dropSpent(ctx, ids)

@@ -14,9 +14,9 @@ WHERE `kind` = {{journal "entry"}} AND `turn` < {{phase "exported"}} ORDER BY `i
 SELECT {{hint}} `id`, `turn` FROM {{table "journal"}} WHERE `kind` = {{journal "entry"}} AND `id` IN ({{list .}})
 {{end}}
 
-{{define "least load since"}}
-SELECT {{hint}} MIN(`id`) FROM {{table "journal"}} WHERE `kind` = {{journal "entry"}} AND (`turn` < {{phase "exported"}} OR `stamp` > {{.Mark}})
-{{- with .Seen}} AND `id` NOT IN ({{list .}}){{end}}
+{{define "loads since"}}
+SELECT {{hint}} `id` FROM {{table "journal"}} WHERE `kind` = {{journal "entry"}} AND (`turn` < {{phase "exported"}} OR `stamp` > {{.Mark}})
+{{- with .Seen}} AND `id` NOT IN ({{list .}}){{end}} ORDER BY `id` LIMIT 1001
 {{end}}
 
 {{define "staged loads"}}SELECT {{hint}} DISTINCT `load_id` FROM {{table "staged"}}{{end}}

@@ -187,6 +187,7 @@ func (s *Store) Become(ctx context.Context, other detail.State) error {
 	return s.change(ctx, func(next *catalog) error {
 		state := &next.State
 		state.ID, state.Loads, state.Version, state.Succeeds = other.ID, other.Loads, other.Version, other.Succeeds
+		state.Moves = other.Moves + 1
 		return nil
 	})
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/detail/detailtest"
 	"github.com/roster/roster/detail/doris"
-	"github.com/roster/roster/detail/doris/doristest"
 	"github.com/roster/roster/detail/embedded"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
@@ -245,6 +244,7 @@ func (h *history) move(t *rapid.T) {
 	h.place.Doris = to
 	h.restart(t)
 	after, err := h.Store.State(t.Context())
+	before.Moves++
 	if must(t, err); fmt.Sprint(after) != fmt.Sprint(before) {
 		t.Fatalf("the state was %+v\nand is %+v", before, after)
 	}
@@ -341,8 +341,6 @@ func TestAnyHistory(t *testing.T) { anyHistory(t, nil) }
 
 // The same, moving between the embedded store and Doris.
 func TestAnyHistoryWithDoris(t *testing.T) {
-	var server doristest.Server
-	t.Cleanup(server.Stop)
 	server.Database(t)
 	anyHistory(t, func(t *rapid.T) *doris.Address { return new(server.Database(t).Address(t, "")) })
 }

@@ -88,6 +88,7 @@ func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result
 		}
 		more = len(loads) == detail.MaxListed
 		w := waiter{store: d.Shared, touches: func(uint64) bool { return own.Hurry }}
+		w.highest = own.Load
 		for _, load := range loads {
 			w.loads = append(w.loads, load.ID)
 		}
@@ -137,10 +138,12 @@ type waiter struct {
 	loads   []detail.LoadID
 	touches func(item uint64) bool
 	held    map[uint64]detail.LoadID
+	highest detail.LoadID
 }
 
 func (w *waiter) done(ctx context.Context) (bool, error) {
 	for ; len(w.loads) > 0; w.loads = w.loads[1:] {
+		w.highest = max(w.highest, w.loads[0])
 		if exported, err := w.store.Exported(ctx, w.loads[0]); !exported {
 			return false, err
 		}
@@ -152,11 +155,9 @@ func (w *waiter) done(ctx context.Context) (bool, error) {
 	if w.held == nil {
 		w.held = maps.Clone(state.Held)
 	}
-	// A hold's load goes up only once the item has been published.
-	for item, since := range w.held {
-		if w.held[item] = state.Held[item]; !w.touches(item) || w.held[item] == 0 || w.held[item] > since {
-			delete(w.held, item)
-		}
-	}
+	// A hold names the least of the loads that it keeps back.
+	maps.DeleteFunc(w.held, func(item uint64, _ detail.LoadID) bool {
+		return !w.touches(item) || state.Held[item] == 0 || state.Held[item] > w.highest
+	})
 	return len(w.held) == 0, nil
 }

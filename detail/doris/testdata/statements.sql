@@ -190,11 +190,11 @@ WHERE `kind` = 0 AND `turn` < 3 ORDER BY `id`;
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `id`, `turn`, `stamp`, `body` FROM `db`.`p_journal`
 WHERE `kind` = 0 AND `turn` < 3 ORDER BY `id` LIMIT 1000;
 
--- least load since
-SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ MIN(`id`) FROM `db`.`p_journal` WHERE `kind` = 0 AND (`turn` < 3 OR `stamp` > 5);
+-- loads since
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND (`turn` < 3 OR `stamp` > 5) ORDER BY `id` LIMIT 1001;
 
--- least load since
-SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ MIN(`id`) FROM `db`.`p_journal` WHERE `kind` = 0 AND (`turn` < 3 OR `stamp` > 5) AND `id` NOT IN (7, 8);
+-- loads since
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND (`turn` < 3 OR `stamp` > 5) AND `id` NOT IN (7, 8) ORDER BY `id` LIMIT 1001;
 
 -- whole sets
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item`, `r`.`dim`, 1, bitmap_to_base64(bitmap_agg(`r`.`member`))
@@ -269,11 +269,16 @@ SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `id`, `body` FROM
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, `live`, bitmap_to_base64(bitmap_agg(`member`)) FROM (
 SELECT `r`.`item`, `r`.`dim`, `r`.`member`, IF(`r`.`removed` = 0 AND `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0) AND `r`.`ord` >= COALESCE(`a`.`ord`, 0), 1, 0) AS `live`
 FROM (
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `load_id` IN (7, 8) UNION ALL
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `load_id` IN (7, 8) UNION ALL
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 2 AND 8 AND `load_id` IN (7, 8) UNION ALL
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `load_id` IN (7, 8) UNION ALL
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `load_id` IN (7, 8)) `r`
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `load_id` IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` NOT IN (7, 8)) UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `load_id` IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` NOT IN (7, 8)) UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 2 AND 8 AND `load_id` IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 2 AND 8 AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` NOT IN (7, 8)) UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `load_id` IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` NOT IN (7, 8)) UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `load_id` IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` NOT IN (7, 8))) `r`
 JOIN (SELECT DISTINCT `item`, `member`, `dim` FROM (
   SELECT `item`, `member`, `dim` FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` = 0 AND `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 UNION ALL
   SELECT `item`, `member`, `dim` FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` = 0 AND `item` BETWEEN 1 AND 1 AND `dim` > 'geo' UNION ALL
@@ -320,7 +325,8 @@ WHERE `load_id` IN (7, 8) AND `kind` = 4 AND `item` BETWEEN 1 AND 9 AND `dim` = 
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, `live`, bitmap_to_base64(bitmap_agg(`member`)) FROM (
 SELECT `r`.`item`, `r`.`dim`, `r`.`member`, IF(`r`.`removed` = 0 AND `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0) AND `r`.`ord` >= COALESCE(`a`.`ord`, 0), 1, 0) AS `live`
 FROM (
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` >= 7) `r`
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` >= 7
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` < 7)) `r`
 JOIN (SELECT DISTINCT `item`, `member`, `dim` FROM (
   SELECT `item`, `member`, `dim` FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` = 0 AND `item` BETWEEN 1 AND 8) `s`) `k` ON `k`.`item` = `r`.`item` AND `k`.`member` = `r`.`member` AND `k`.`dim` = `r`.`dim`
 LEFT JOIN (SELECT `item`, `dim`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8) `f` ON `f`.`item` = `r`.`item` AND `f`.`dim` = `r`.`dim`
@@ -332,7 +338,8 @@ LEFT JOIN (SELECT `dim`, `ord` FROM `db`.`p_floors` WHERE `item` = -1) `a` ON `a
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, `live`, bitmap_to_base64(bitmap_agg(`member`)) FROM (
 SELECT `r`.`item`, `r`.`dim`, `r`.`member`, IF(`r`.`removed` = 0 AND `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0) AND `r`.`ord` >= COALESCE(`a`.`ord`, 0), 1, 0) AS `live`
 FROM (
-  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` >= 7 AND `load_id` NOT IN (7, 8)) `r`
+  SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` >= 7 AND `load_id` NOT IN (7, 8)
+  UNION ALL SELECT `item`, `member`, `dim`, `ord`, `removed` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8 AND `load_id` IN (SELECT `id` FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3 AND `id` < 7 AND `id` NOT IN (7, 8))) `r`
 LEFT JOIN (SELECT `item`, `dim`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8) `f` ON `f`.`item` = `r`.`item` AND `f`.`dim` = `r`.`dim`
 LEFT JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8 AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
 LEFT JOIN (SELECT `dim`, `ord` FROM `db`.`p_floors` WHERE `item` = -1) `a` ON `a`.`dim` = `r`.`dim`
@@ -424,5 +431,12 @@ WHERE `r`.`ord` >= COALESCE(`f`.`ord`, 0) AND `r`.`ord` >= COALESCE(`d`.`ord`, 0
 -- enter floors
 INSERT INTO `db`.`p_floors` WITH LABEL `a_label` (`item`, `dim`, `ord`, `load_id`)
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, LEAST(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0), 92233720368547758082), `load_id`
-FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` IN (1, 2);
+FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` IN (1, 2) AND `dim` = '';
+
+-- enter attrs
+INSERT INTO `db`.`p_attrs` WITH LABEL `a_label` (`item`, `digest`, `ord`, `load_id`, `body`)
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item`, `r`.`member`, `r`.`ord`, 7, `r`.`body`
+FROM (SELECT `item`, `member`, CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) AS `ord`, `body` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 3 AND `dim` = 'paused') `r`
+LEFT JOIN (SELECT `item`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `dim` = '' GROUP BY `item`) `d` ON `d`.`item` = `r`.`item`
+WHERE `r`.`ord` >= COALESCE(`d`.`ord`, 0);
 
