@@ -87,12 +87,12 @@ func (b *bench) balance(work string, args ...string) error {
 		}
 		pieces, _ := filepath.Glob(b.path("data/out/default/data/rebuild-*/piece-*.json"))
 		for _, path := range pieces {
-			var piece release.Totals
+			var piece struct{ Body release.Totals }
 			text, err := os.ReadFile(path)
 			if err = errors.Join(err, json.Unmarshal(text, &piece)); err != nil {
 				return err
 			}
-			sum.Members += piece.Members
+			sum.Members += piece.Body.Members
 		}
 		saved, largest = sum.Members, max(largest, sum.Members-saved)
 	}

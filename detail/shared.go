@@ -30,6 +30,8 @@ type Shared interface {
 	Exported(ctx context.Context, id LoadID) (bool, error)
 	// Rescue lands the loads whose writers died after committing them.
 	Rescue(ctx context.Context) error
+	// Settle returns once the loads that are committed now have landed, rescued if need be.
+	Settle(ctx context.Context) error
 }
 
 // The leases that a store knows.

@@ -49,7 +49,7 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 		}
 	}
 	if b.foreign && !allowed {
-		return b, fmt.Errorf("%s was %w, so publishing could drop its members; restore that store, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
+		return b, fmt.Errorf("%s was %w, so publishing could drop its members; use that store if the dataset has moved, or restore it, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
 	}
 	if found < b.newest {
 		b.damage = roster.Corruptf("version %d is missing from %s", b.newest, e.out)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -113,9 +114,30 @@ func parsePlanName(name string) (run string, number int, ok bool) {
 	return run, number, err == nil && planPath(run, number) == path.Join(plansDir, name)
 }
 
+// sealed is the stored form of a plan or a piece. The checksum covers its path too,
+// so that none can stand for another.
+type sealed struct {
+	SHA256 string          `json:"sha256"`
+	Body   json.RawMessage `json:"body"`
+}
+
+func seal(name string, body []byte) sealed {
+	return sealed{fmt.Sprintf("%x", sha256.Sum256(append([]byte(name), body...))), body}
+}
+
+func (e *Exporter) create(ctx context.Context, name string, value any) error {
+	body, bodyErr := json.Marshal(value)
+	data, err := json.Marshal(seal(name, body))
+	if err = cmp.Or(bodyErr, err); err != nil {
+		return err
+	}
+	return e.out.PutIfAbsent(ctx, name, data)
+}
+
 func (e *Exporter) readJSON(ctx context.Context, name string, into any) error {
+	var s sealed
 	data, err := objstore.ReadAll(ctx, e.out, name)
-	if err == nil && json.Unmarshal(data, into) != nil {
+	if err == nil && (json.Unmarshal(data, &s) != nil || seal(name, s.Body).SHA256 != s.SHA256 || json.Unmarshal(s.Body, into) != nil) {
 		return roster.Corruptf("%s/%s is damaged", e.out, name)
 	}
 	return err
@@ -124,18 +146,10 @@ func (e *Exporter) readJSON(ctx context.Context, name string, into any) error {
 func (e *Exporter) readPlan(ctx context.Context, name string) (*Plan, error) {
 	p := &Plan{path: name}
 	err := e.readJSON(ctx, name, p)
-	switch {
-	case p.Format > planFormat:
+	if p.Format > planFormat {
 		return nil, fmt.Errorf("%s/%s was %w", e.out, name, roster.ErrNewerFormat)
-	case err == nil && (len(p.Pieces) == 0 || !runName.MatchString(p.ID)):
-		err = roster.Corruptf("%s/%s is damaged", e.out, name)
 	}
 	return p, err
-}
-
-func marshal(value any) []byte {
-	data, _ := json.Marshal(value) // only strings, integers and times
-	return data
 }
 
 // joinPlan returns the run's plan, and makes one if it has none to go on with.
@@ -159,7 +173,7 @@ func (e *Exporter) joinPlan(ctx context.Context, run string, share Share) (*Plan
 			break
 		}
 		p.path = planPath(run, number+1)
-		if err = e.out.PutIfAbsent(ctx, p.path, marshal(p)); !errors.Is(err, fs.ErrExist) {
+		if err = e.create(ctx, p.path, p); !errors.Is(err, fs.ErrExist) {
 			return p, err
 		}
 		err = nil

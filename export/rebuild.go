@@ -146,6 +146,12 @@ func (r *rebuild) run(ctx context.Context) (_ Result, err error) {
 		whole.Close()
 	}
 	for round, took := 0, time.Hour; err == nil && round < maxRounds && took > shortRound; round++ {
+		// The shares may have met part of a load, which must not be left so.
+		if shared, ok := r.store.(detail.Shared); ok {
+			if err := shared.Settle(ctx); err != nil {
+				return Result{}, err
+			}
+		}
 		start := time.Now()
 		if err = r.catchUp(ctx, b.newest); err == nil && b.manifest != nil {
 			if b, err = r.findBase(ctx, state); err == nil {

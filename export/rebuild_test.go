@@ -119,18 +119,24 @@ func TestARunNeverTakesAnEarlierOnesShares(t *testing.T) {
 }
 
 func TestADamagedShareIsNotCommitted(t *testing.T) {
-	f, _ := newRebuild(t)
-	f.build(export.Share{Workers: 2})
-	p := f.build(export.Share{Worker: 1, Workers: 2})
-	files, _ := filepath.Glob(f.path(release.PlanDir(p.ID) + "/*.parquet"))
-	must(t, os.Truncate(files[0], 10))
-	if _, err := f.exporter(f.store, f.out).Finish(t.Context(), p); err == nil || !strings.Contains(err.Error(), "/2 again") || f.newest() != 1 {
-		t.Fatal(err)
-	}
-	f.build(export.Share{Workers: 2})
-	f.build(export.Share{Worker: 1, Workers: 2})
-	if f.finishPlans(); f.newest() != 2 {
-		t.Fatal("it was not committed")
+	for pattern, damage := range map[string]func(files []string) error{
+		"*.parquet":    func(files []string) error { return os.Truncate(files[0], 10) },
+		"piece-0.json": func(files []string) error { return os.WriteFile(files[0], []byte("{}"), 0o666) },
+		"piece-*.json": func(files []string) error { return errors.Join(os.Remove(files[1]), os.Link(files[0], files[1])) },
+	} {
+		f, _ := newRebuild(t)
+		f.build(export.Share{Workers: 2})
+		p := f.build(export.Share{Worker: 1, Workers: 2})
+		files, _ := filepath.Glob(f.path(release.PlanDir(p.ID) + "/" + pattern))
+		must(t, damage(files))
+		if _, err := f.exporter(f.store, f.out).Finish(t.Context(), p); err == nil || !strings.Contains(err.Error(), "/2 again") || f.newest() != 1 {
+			t.Fatal(pattern, err)
+		}
+		f.build(export.Share{Workers: 2})
+		f.build(export.Share{Worker: 1, Workers: 2})
+		if f.finishPlans(); f.newest() != 2 {
+			t.Fatal("it was not committed")
+		}
 	}
 }
 

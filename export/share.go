@@ -112,7 +112,7 @@ func (e *Exporter) buildPiece(ctx context.Context, p *Plan, i int) error {
 		return err
 	}
 	m.Created = e.options.Now().UTC()
-	if err = e.out.PutIfAbsent(ctx, p.piecePath(i), marshal(m)); errors.Is(err, fs.ErrExist) {
+	if err = e.create(ctx, p.piecePath(i), m); errors.Is(err, fs.ErrExist) {
 		return nil // a twin's counts, and the commit sweeps these files away
 	}
 	return err

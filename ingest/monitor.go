@@ -66,6 +66,9 @@ func (m *Monitor) Report(part int32, err error) {
 // StandBy records whether another process is reading the source.
 func (m *Monitor) StandBy(so bool) {
 	m.update(func() {
+		if so && !m.standby {
+			m.Log.Warn("another process reads this source; files that only this machine has will wait until that one stops")
+		}
 		if m.standby = so; so {
 			clear(m.problems)
 		}

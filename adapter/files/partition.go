@@ -140,12 +140,26 @@ func (s *search) descend(ctx context.Context, folders []candidate, latest []stri
 			}
 		}
 	}
-	for _, pair := range slices.Backward(slices.SortedFunc(maps.Keys(byLatest), comparePairs)) {
+	pairs := slices.SortedFunc(maps.Keys(byLatest), comparePairs)
+	for i, pair := range slices.Backward(pairs) {
+		if i > 0 && lacksSome(byLatest[pair], byLatest[pairs[i-1]]) {
+			continue
+		}
 		if found, err := s.descend(ctx, byLatest[pair], append(slices.Clip(latest), pair)); err != nil || found.Folders != nil {
 			return found, err
 		}
 	}
 	return s.gather(ctx, picked, latest)
+}
+
+// lacksSome reports whether a folder, such as a region's, had the value before and
+// does not have this one yet. Loaded as the whole truth, it would empty that region.
+func lacksSome(now, before []candidate) bool {
+	parents := map[*node]bool{}
+	for _, c := range now {
+		parents[c.parent] = true
+	}
+	return slices.ContainsFunc(before, func(c candidate) bool { return !parents[c.parent] })
 }
 
 // gather leaves out folders with no files, and gives none if a latest one is unfinished.

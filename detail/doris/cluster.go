@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"sync"
@@ -66,6 +67,9 @@ func Connect(ctx context.Context, address Address) (_ *Cluster, err error) {
 	if err = first.db.PingContext(greeting); err != nil {
 		return nil, c.refusal(err)
 	}
+	if err = c.greetHTTP(greeting); err != nil {
+		return nil, fmt.Errorf("%s: %w", address, err)
+	}
 	groups, err := c.workloadGroups(ctx, first)
 	if err != nil {
 		return nil, err
@@ -88,6 +92,16 @@ func Connect(ctx context.Context, address Address) (_ *Cluster, err error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
+}
+
+// greetHTTP passes on any answer from a front end's API, as the database may not exist yet.
+func (c *Cluster) greetHTTP(ctx context.Context) (err error) {
+	for range c.address.Frontends {
+		if err = c.call(ctx, http.MethodGet, "get_load_state", url.Values{"label": {newLabel()}}, nil, nil, new(reply)); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (c *Cluster) refusal(err error) error {

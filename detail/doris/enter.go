@@ -94,7 +94,7 @@ func (s *Store) enterMembers(ctx context.Context, via session, e entry) error {
 	}
 	planner := bigitem.NewPlanner(bigitem.Limits{Items: sliceRows, Rows: sliceRows})
 	if e.Rows > sliceRows {
-		if err := via.counts(ctx, own, detail.AllItems(), planner.Add); err != nil {
+		if err := via.counts(ctx, reading{Loads: own, Every: coarseSampling}, detail.AllItems(), planner.Add); err != nil {
 			return err
 		}
 	}

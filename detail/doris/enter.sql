@@ -38,8 +38,8 @@ SELECT {{hint}} `item`, `dim`, `load_id`, `body` FROM {{template "own" .}} = {{k
 {{end}}
 
 {{define "enter counts"}}
-INSERT INTO {{table "counts"}} WITH LABEL {{label}} (`item`, `sample`, `dim`, `load_id`)
-SELECT {{hint}} DISTINCT `item`, IF({{template "sampled"}}, `member`, -1), `dim`, `load_id` FROM {{template "own" .}} = {{kind "member"}}
+INSERT INTO {{table "counts"}} WITH LABEL {{label}} (`item`, `member`, `dim`, `load_id`)
+SELECT {{hint}} DISTINCT `item`, IF({{template "sampled" sampling}}, `member`, -1), `dim`, `load_id` FROM {{template "own" .}} = {{kind "member"}}
 {{end}}
 
 {{define "enter members"}}

@@ -3,6 +3,7 @@ package doris
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
@@ -63,7 +64,7 @@ func (c *Cluster) persist(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		if !pipeline.Sleep(ctx, pauses.NextBackOff()) {
-			return context.Cause(ctx)
+			return fmt.Errorf("%w, after this failure: %s", context.Cause(ctx), err.Error())
 		}
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/internal/pipeline"
 )
 
 // The turns of an entryRow. Being the sequence column, they never go back.
@@ -107,6 +109,21 @@ func (s *Store) Rescue(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// Settle implements detail.Shared.
+func (s *Store) Settle(ctx context.Context) error {
+	var awaited []detail.LoadID
+	for first := true; ; first = false {
+		entries, err := s.unexported(ctx, entryFilter{})
+		awaited = idsOf(slices.DeleteFunc(entries, func(e entry) bool { return e.phase != enteringPhase || !first && !slices.Contains(awaited, e.ID) }))
+		if err == nil && len(awaited) > 0 {
+			err = s.Rescue(ctx)
+		}
+		if err != nil || len(awaited) == 0 || !pipeline.Sleep(ctx, 50*time.Millisecond) {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
 }
 
 // Bookmark implements detail.Store. The loads after it are those that leave the

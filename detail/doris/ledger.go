@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
@@ -76,22 +77,26 @@ func (s *Store) write(ctx context.Context, j journalLines) error {
 	return s.load(ctx, "journal", "`kind`,`id`,`turn`,`stamp`,`body`", j.text)
 }
 
-// sharedRead lets callers that arrive during one query share the next.
+// sharedRead lets callers that arrive during one query share the next, or its failure.
 type sharedRead struct {
-	sync.Mutex
-	begun atomic.Uint64
-	done  uint64 // the query that last was read by
-	last  *ledger
+	turn     *semaphore.Weighted
+	begun    atomic.Uint64
+	done     uint64 // the query that last and err are from
+	last     *ledger
+	err      error
+	failedAt time.Time
 }
 
 // ledger reflects every write that had returned before the call. It must not be changed.
 func (s *Store) ledger(ctx context.Context) (*ledger, error) {
 	shared := &s.ledgers
-	arrived := shared.begun.Load()
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.done > arrived {
-		return shared.last, nil
+	arrived, called := shared.begun.Load(), time.Now()
+	if shared.turn.Acquire(ctx, 1) != nil {
+		return new(ledger), context.Cause(ctx)
+	}
+	defer shared.turn.Release(1)
+	if shared.done > arrived || shared.err != nil && shared.failedAt.After(called) {
+		return shared.last, shared.err
 	}
 	number := shared.begun.Add(1)
 	l := &ledger{proposals: map[detail.LoadID]roster.Schema{}, accounts: map[detail.LoadID]account{}}
@@ -100,9 +105,9 @@ func (s *Store) ledger(ctx context.Context) (*ledger, error) {
 		r.err = l.take(r, s.now())
 		return nil
 	})
-	if err == nil {
-		maps.DeleteFunc(l.accounts, func(id detail.LoadID, _ account) bool { return id < l.foldedBelow })
-		shared.done, shared.last = number, l
+	maps.DeleteFunc(l.accounts, func(id detail.LoadID, _ account) bool { return id < l.foldedBelow })
+	if ctx.Err() == nil {
+		shared.done, shared.last, shared.err, shared.failedAt = number, l, err, time.Now()
 	}
 	return l, err
 }

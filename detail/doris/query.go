@@ -11,10 +11,15 @@ import (
 	"github.com/roster/roster/detail"
 )
 
-// Pre-counts are a sample: one row in this many, picked by its key. So a replay
-// or an overwrite changes no count, and no writer reads one. It is a prime, so
-// that ids in steps of ten or of a power of two are sampled evenly.
-const sampling = 521
+// Pre-counts are a sample: one row in 31, picked by its key. So a replay or an
+// overwrite changes no count, and no writer reads one. Plans use only a 17th of
+// those, unless they share out a small dataset. Both are primes, so that ids in
+// steps of ten or of a power of two are sampled evenly.
+const (
+	sampling       = 31
+	coarseSampling = 17 * sampling
+	fewSamples     = 1 << 20
+)
 
 // byItem is byID for a statement of read.sql.
 func (s session) byItem(ctx context.Context, name string, r reading, items detail.Items, visit func(uint64, []*row) error) error {
@@ -33,19 +38,29 @@ func (s *Store) Counts(ctx context.Context, selection detail.Selection, items de
 	if err != nil || !selected {
 		return err
 	}
-	return s.sessionOf(selection, items.To == items.From+1).counts(ctx, l, items, visit)
+	via, r := s.sessionOf(selection, items.To == items.From+1), reading{Loads: l, Every: coarseSampling}
+	if selection.All {
+		samples, err := column(ctx, via, statement{name: "samples"}, (*row).number)
+		if err != nil {
+			return err
+		}
+		if samples[0] <= fewSamples {
+			r.Every = sampling
+		}
+	}
+	return via.counts(ctx, r, items, visit)
 }
 
-func (s session) counts(ctx context.Context, l *loads, items detail.Items, visit func(roster.Key, uint64)) error {
+func (s session) counts(ctx context.Context, of reading, items detail.Items, visit func(roster.Key, uint64)) error {
 	var d decoder
 	var samples []uint64
-	return s.byItem(ctx, "counts", reading{Loads: l}, items, func(item uint64, rows []*row) error {
+	return s.byItem(ctx, "counts", of, items, func(item uint64, rows []*row) error {
 		for _, r := range rows {
 			key := roster.Key{Item: item, Dim: r.text(1)}
 			visit(key, 1)
 			samples, r.err = d.appendCell(samples[:0], r.cells[2], 1<<27)
 			for _, key.Member = range samples {
-				visit(key, sampling)
+				visit(key, of.Every)
 			}
 		}
 		return nil

@@ -16,7 +16,7 @@
 {{- if .Except}} AND `load_id` NOT IN ({{list .Except}}){{end}}
 {{- end}}
 
-{{define "sampled"}}(`item` % {{sampling}} + `member` % {{sampling}}) % {{sampling}} = 0{{end}}
+{{define "sampled"}}(`item` % {{.}} + `member` % {{.}}) % {{.}} = 0{{end}}
 
 {{define "touched members"}}
 {{- if .Staged}}{{table "staged"}} WHERE `load_id` IN ({{list .Staged}}) AND `kind` = {{kind "member"}}
@@ -98,13 +98,15 @@ SELECT {{hint}} `r`.`member` FROM ({{template "member rows" .}}) `r`
 WHERE {{template "is live"}} LIMIT 1
 {{end}}
 
+{{define "samples"}}SELECT {{hint}} COUNT(*) FROM {{table "counts"}}{{end}}
+
 {{define "counts"}}
 SELECT {{hint}} `item`, `dim`, bitmap_to_base64(bitmap_agg(`sample`)) FROM (
-  SELECT `item`, `dim`, NULLIF(`sample`, -1) AS `sample` FROM {{table "counts"}} WHERE {{template "range" .Range}}
+  SELECT `item`, `dim`, IF(`member` >= 0 AND {{template "sampled" .Every}}, `member`, NULL) AS `sample` FROM {{table "counts"}} WHERE {{template "range" .Range}}
 {{- with .Loads}}
   AND `item` IN (SELECT `item` FROM {{template "touched floors" .}} AND {{template "range" $.Range}})
   UNION ALL SELECT `item`, `dim`, NULL FROM {{template "touched floors" .}} AND {{template "range" $.Range}}
-  UNION ALL SELECT `item`, `dim`, IF({{template "sampled"}}, `member`, NULL) FROM {{template "touched members" .}} AND {{template "range" $.Range}}
+  UNION ALL SELECT `item`, `dim`, IF({{template "sampled" $.Every}}, `member`, NULL) FROM {{template "touched members" .}} AND {{template "range" $.Range}}
 {{- end}}
 ) `c` GROUP BY `item`, `dim` ORDER BY `item`, `dim`
 {{end}}

@@ -29,7 +29,7 @@ func (s *Store) Scan(ctx context.Context, visit func(*roster.Batch) error) error
 		})
 	}
 	planner := bigitem.NewPlanner(bigitem.Limits{Items: int(Limits().Rows), Rows: Limits().Rows})
-	err := via.counts(ctx, nil, detail.AllItems(), planner.Add)
+	err := via.counts(ctx, reading{Every: coarseSampling}, detail.AllItems(), planner.Add)
 	for _, task := range planner.Tasks() {
 		if err != nil {
 			return err

@@ -148,10 +148,11 @@ type reading struct {
 	Boxes []box
 	Loads *loads
 	Dim   string
+	Every uint64 // one member in so many is counted
 }
 
 func readingOf(boxes []box, l *loads) reading {
-	r := reading{Range: boxes[0].interval, Boxes: boxes, Loads: l}
+	r := reading{Range: boxes[0].interval, Boxes: boxes, Loads: l, Every: coarseSampling}
 	for _, b := range boxes {
 		r.Range = interval{min(r.Range.First, b.First), max(r.Range.Last, b.Last)}
 	}

@@ -25,7 +25,7 @@ func everyStatement() (all []statement) {
 			all = append(all, statement{name, data})
 		}
 	}
-	add(nil, "create database", "drop database", "floors of all items", "copy floors", "copy attrs", "state", "staged loads", "time", "release", "workload groups")
+	add(nil, "create database", "drop database", "floors of all items", "copy floors", "copy attrs", "state", "samples", "staged loads", "time", "release", "workload groups")
 	for _, table := range append(sharedTables, storeTables...) {
 		add(sizes{3, 32, 8, 2}, "create "+table)
 	}

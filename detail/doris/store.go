@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/roster/roster/detail"
 )
 
@@ -33,7 +35,7 @@ type Store struct {
 var _ detail.Shared = (*Store)(nil)
 
 func (c *Cluster) store(l listing) *Store {
-	return &Store{session: session{Cluster: c, workload: c.stream, prefix: l.prefix}, dataset: l.name}
+	return &Store{session: session{Cluster: c, workload: c.stream, prefix: l.prefix}, dataset: l.name, ledgers: sharedRead{turn: semaphore.NewWeighted(1)}}
 }
 
 // bulk is the session for work that must not hold up streaming.

@@ -94,10 +94,10 @@ PROPERTIES ({{template "merge on write" .}}, "function_column.sequence_col" = "l
 {{define "create counts"}}
 CREATE TABLE IF NOT EXISTS {{table "counts"}} (
   `item` BIGINT NOT NULL,
-  `sample` BIGINT NOT NULL,
+  `member` BIGINT NOT NULL,
   `dim` VARCHAR(128) NOT NULL,
   `load_id` BIGINT NOT NULL
-) UNIQUE KEY(`item`, `sample`, `dim`) DISTRIBUTED BY HASH(`item`) BUCKETS {{.FewBuckets}}
+) UNIQUE KEY(`item`, `member`, `dim`) DISTRIBUTED BY HASH(`item`) BUCKETS {{.FewBuckets}}
 PROPERTIES ({{template "merge on write" .}}, "function_column.sequence_col" = "load_id")
 {{end}}
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -27,6 +28,9 @@ const (
 	statusUsage    = 2
 	statusRejected = 3
 )
+
+// login finds the password of an address that was given in the wrong place, and so is quoted.
+var login = regexp.MustCompile(`(:/+[^:/\s]*:)\S*@`)
 
 // exitStatus ends a verb that has already said why.
 type exitStatus int
@@ -68,7 +72,7 @@ func Main() int {
 	if ctx.Err() != nil && !a.drained {
 		err = errors.New("interrupted; the last published version is whole, and the command is safe to run again")
 	}
-	fmt.Fprintln(a.stderr, "roster:", printable(err.Error()))
+	fmt.Fprintln(a.stderr, "roster:", printable(login.ReplaceAllString(err.Error(), "$1***@")))
 	if errors.Is(err, roster.ErrCorrupt) {
 		fmt.Fprintln(a.stderr, `Damaged published files are mended by "roster rebuild". A damaged store must be restored, or deleted and loaded again with --force.`)
 	}

@@ -59,7 +59,9 @@ func (a *app) demo() *cobra.Command {
 			if !verb.Flags().Changed("data") {
 				a.place.Data = scratch
 			}
-			if verb.Flags().Changed("data") || a.store != "" {
+			if a.place.Data == scratch && a.store != "" {
+				return usagef("with --store the demo's dataset is kept, so give --data for its files too")
+			} else if a.place.Data != scratch {
 				if a.place.Doris, err = a.config.Doris(a.config.Datasets[a.place.Name], a.store); err != nil {
 					return err
 				}

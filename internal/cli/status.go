@@ -28,6 +28,8 @@ type statusReport struct {
 	StoreBusy bool               `json:"store_busy"`
 	Sources   []job.SourceReport `json:"sources"`
 	Run       *job.RunReport     `json:"run"` // null unless "roster run" holds the store
+
+	unread bool // the output could not be reached
 }
 
 func (a *app) status() *cobra.Command {
@@ -64,6 +66,7 @@ func (a *app) status() *cobra.Command {
 		case report.Store == nil:
 			return err
 		default: // the store's side matters most now
+			report.unread = !errors.Is(err, roster.ErrCorrupt)
 			return errors.Join(a.print(report, report.describe), err)
 		}
 		return a.print(report, report.describe)
@@ -72,10 +75,12 @@ func (a *app) status() *cobra.Command {
 
 func (r statusReport) describe(w io.Writer) {
 	fmt.Fprintf(w, "dataset\t%s\noutput\t%s\n", r.Dataset, r.Output)
-	if r.Store != nil && r.Store.Version > r.Version {
+	if r.Store != nil && r.Store.Version > r.Version && !r.unread {
 		fmt.Fprintf(w, "problem\tversion %d is missing from the output; run \"roster rebuild\"\n", r.Store.Version)
 	}
-	if r.Version == 0 {
+	if r.unread {
+		fmt.Fprintln(w, "version\tunknown")
+	} else if r.Version == 0 {
 		fmt.Fprintln(w, "version\tnone")
 	} else {
 		fmt.Fprintf(w, "version\t%d, by %s at %s\n", r.Version, r.Cause, r.Created.Format(time.RFC3339))

@@ -164,7 +164,6 @@ func (h *history) load(t *rapid.T, req ingest.Request, meaning []roster.Event) {
 	if must(t, err); summary.Landed != summary.Read {
 		t.Fatalf("got %+v", summary)
 	}
-	result.Published = result.Manifest != nil && result.Manifest.Version > h.newest
 	h.check(t, result, false)
 }
 
@@ -235,7 +234,6 @@ func (h *history) move(t *rapid.T) {
 	}
 	result, err := h.Publish(t.Context(), detail.Notice{})
 	must(t, err)
-	result.Published = result.Manifest != nil && result.Manifest.Version > h.newest
 	h.check(t, result, false)
 	before, err := h.Store.State(t.Context())
 	must(t, err)

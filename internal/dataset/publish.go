@@ -76,11 +76,12 @@ func (d *Dataset) Exporting(ctx context.Context, work func(context.Context, *exp
 }
 
 // Publish returns once a version holds all that has landed. On a shared store that
-// may be another process's doing, and the result has only the newest version.
+// may be another process's doing, and the result is the newest version.
 func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result, error) {
 	if d.Shared == nil {
 		return d.exportAndTidy(ctx, d.Exporter)
 	}
+	before, _ := release.Newest(ctx, d.Out) // a failure recurs below
 	for more := true; more; {
 		loads, err := d.Store.Pending(ctx)
 		if err != nil {
@@ -106,7 +107,7 @@ func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result
 	if errors.Is(err, release.ErrNoVersion) {
 		err = nil
 	}
-	return export.Result{Manifest: m}, err
+	return export.Result{Manifest: m, Published: m != nil && m.Version > before}, err
 }
 
 func (d *Dataset) exportAndTidy(ctx context.Context, e *export.Exporter) (export.Result, error) {

@@ -92,6 +92,22 @@ func TestAHalfEnteredLoadServesNothingThatItPausesOrDeletes(t *testing.T) {
 	}
 }
 
+func TestARebuildFinishesAKilledLoadFirst(t *testing.T) {
+	db := server.StandIn(t)
+	place := placeOn(t, db)
+	place.Doris.Lease = time.Second
+	p := openAt(t, place)
+	p.publish(change(roster.Add, 1, 1))
+	db.SetFaults(t, doristest.Faults{"refuse_table": "floors"})
+	if _, err := change(roster.Replace, 2, 2, 3).Commit(t.Context(), p.Store); !errors.Is(err, detail.ErrInDoubt) {
+		t.Fatal(err)
+	}
+	db.SetFaults(t, nil)
+	if r, err := p.Rebuild(t.Context(), export.Share{}); err != nil || r.Result.Manifest.Members != 2 {
+		t.Fatalf("got %+v, %v", r.Result.Manifest, err)
+	}
+}
+
 func TestAWaiterOutlastsAnEarlierHold(t *testing.T) {
 	p := openAt(t, placeOn(t, server.Database(t)))
 	earlier, own := change(roster.Add, 1, 1).Land(t, p.Store), change(roster.Add, 1, 2).Land(t, p.Store)

@@ -57,6 +57,19 @@ func TestRoles(t *testing.T) {
 	}
 }
 
+func TestIngestersWatchEachFolderOnce(t *testing.T) {
+	t.Parallel()
+	s := newSiteOn(t, doris.Database(t), "")
+	s.write("a/x.csv", "item,member\n1,1\n")
+	s.write("b/x.csv", "item,member\n1,2\n")
+	s.start("--watch", "a")
+	s.peer("twin's log").start("--watch", "a")
+	s.peer("other's log").start("--watch", "b").awaitDump(members(1, 2))
+	if r := s.awaitSource("folder", hasRead(2)); r.Read != 2 {
+		t.Fatalf("got %+v", r)
+	}
+}
+
 func TestMovingUpAndBack(t *testing.T) {
 	t.Parallel()
 	tp, to := newTopic(t, 1), doris.Database(t)

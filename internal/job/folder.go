@@ -27,10 +27,11 @@ type folderPoller struct {
 }
 
 type watched struct {
-	sight             // at the last poll
-	since   time.Time // when it was first seen so
-	landed  *stamp
-	failure error
+	sight                // at the last poll
+	since      time.Time // when it was first seen so
+	landed     *stamp
+	landedHere bool
+	failure    error
 }
 
 func newFolderPoller(w *watcher) (poller, error) {
@@ -38,7 +39,13 @@ func newFolderPoller(w *watcher) (poller, error) {
 	return &folderPoller{w, root, map[string]*watched{}}, err
 }
 
-func (w *folderPoller) recall(r receipt) { w.files[r.Files[0].Path] = &watched{landed: &r.Files[0]} }
+// recall takes a receipt from elsewhere for one of this folder before it was moved,
+// unless the folder has its own.
+func (w *folderPoller) recall(r receipt) {
+	if had, here := w.files[r.Files[0].Path], r.Load.Dir == w.root; here || had == nil || !had.landedHere {
+		w.files[r.Files[0].Path] = &watched{landed: &r.Files[0], landedHere: here}
+	}
+}
 
 func (w *folderPoller) poll(ctx context.Context) error {
 	due, present, err := w.list(ctx)

@@ -66,21 +66,31 @@ func (j *Job) startRelay(r *running, schedule export.Schedule) (err error) {
 
 func (y *relay) watchStore(ctx context.Context) {
 	for ok := true; ok; ok = pipeline.Sleep(ctx, standbyPoll) {
-		frozen, err := y.Shared.Frozen(ctx)
-		if y.frozen.Store(frozen || errors.Is(err, detail.ErrReplaced)); errors.Is(err, detail.ErrReplaced) {
-			select {
-			case y.replaced <- struct{}{}:
-			default:
-			}
-		} else if err == nil {
-			var state detail.State
-			state, err = y.Store.State(ctx)
-			y.behind.Store(state.Pending >= detail.MaxListed)
-		}
+		err := y.look(ctx)
 		if y.looked.Raise(); ctx.Err() == nil {
 			y.health.Report(storePart, err)
 		}
 	}
+}
+
+func (y *relay) look(ctx context.Context) error {
+	ctx, cancel := y.briefly(ctx)
+	defer cancel()
+	frozen, err := y.Shared.Frozen(ctx)
+	if y.frozen.Store(frozen || errors.Is(err, detail.ErrReplaced)); errors.Is(err, detail.ErrReplaced) {
+		select {
+		case y.replaced <- struct{}{}:
+		default:
+		}
+	}
+	if err != nil {
+		return err
+	}
+	state, err := y.Store.State(ctx)
+	if err == nil {
+		y.behind.Store(state.Pending >= detail.MaxListed)
+	}
+	return err
 }
 
 // standBy exports whenever no other process does. It returns the outcome of the

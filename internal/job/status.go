@@ -3,8 +3,10 @@ package job
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
@@ -59,10 +61,18 @@ type RunReport struct {
 	Newest       *release.Manifest `json:"-"`
 }
 
+// briefly is for questions about health, which must not wait out an outage.
+func (j *Job) briefly(ctx context.Context) (context.Context, context.CancelFunc) {
+	const limit = 3 * time.Second
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s has not answered in %v", j.place.Store(), limit))
+}
+
 // Status describes the job.
 func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	j.swapping.RLock()
 	defer j.swapping.RUnlock()
+	ctx, cancel := j.briefly(ctx)
+	defer cancel()
 	state, err := j.Store.State(ctx)
 	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, j.place.Store(), state.Loads, state.Version, state.Pending, len(state.Held), state.Tally}}
 	sources := map[string]*SourceReport{}

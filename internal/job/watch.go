@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
@@ -38,8 +41,13 @@ func (w *watcher) watchAlone(ctx context.Context) {
 		w.watch(ctx)
 		return
 	}
+	lease := "source " + w.name
+	if w.source.Folder != nil { // processes with other folders must each read their own
+		root, _ := filepath.Abs(w.source.Folder.Path) // the poller reports a failure
+		lease += fmt.Sprintf(" %x", xxhash.Sum64String(root))
+	}
 	for ok := true; ok; ok = pipeline.Sleep(ctx, standbyPoll) {
-		err := w.Shared.Hold(ctx, "source "+w.name, func(ctx context.Context, _ detail.Lease) error {
+		err := w.Shared.Hold(ctx, lease, func(ctx context.Context, _ detail.Lease) error {
 			w.StandBy(false)
 			w.watch(ctx)
 			return context.Cause(ctx)

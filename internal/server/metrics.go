@@ -33,9 +33,6 @@ func (reports) Describe(chan<- *prometheus.Desc) {}
 func (jobs reports) Collect(out chan<- prometheus.Metric) {
 	for name, j := range jobs {
 		r, err := j.Status(context.Background(), job.Status{})
-		if err != nil || r.Run == nil {
-			continue
-		}
 		put := func(kind prometheus.ValueType, metric, help string, value float64, pairs ...string) {
 			labels := prometheus.Labels{"dataset": name}
 			for i := 0; i < len(pairs); i += 2 {
@@ -44,7 +41,10 @@ func (jobs reports) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("roster_"+metric, help, nil, labels), kind, value)
 		}
 		const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
-		put(gauge, "ready", "1 if the dataset is running with no problem.", flag(r.Run.Ready))
+		known := err == nil && r.Run != nil
+		if put(gauge, "ready", "1 if the dataset is running with no problem.", flag(known && r.Run.Ready)); !known {
+			continue
+		}
 		put(gauge, "exporting", "1 if this process is the one that exports the dataset.", flag(r.Run.Exporting))
 		put(gauge, "pending_loads", "Loads that have landed and await an export.", float64(r.Store.Pending))
 		put(gauge, "back_pressure", "1 while sources are held back.", flag(r.Run.BackPressure))

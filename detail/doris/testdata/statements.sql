@@ -17,6 +17,9 @@ SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `ord`, `b
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `kind`, `id`, `turn`, `stamp`, `body` FROM `db`.`p_journal` WHERE `kind` > 0
 UNION ALL SELECT 0, COUNT(*), 0, 0, '' FROM `db`.`p_journal` WHERE `kind` = 0 AND `turn` < 3;
 
+-- samples
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ COUNT(*) FROM `db`.`p_counts`;
+
 -- staged loads
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ DISTINCT `load_id` FROM `db`.`p_staged`;
 
@@ -106,10 +109,10 @@ PROPERTIES ("replication_num" = "3", "enable_unique_key_merge_on_write" = "true"
 -- create counts
 CREATE TABLE IF NOT EXISTS `db`.`p_counts` (
   `item` BIGINT NOT NULL,
-  `sample` BIGINT NOT NULL,
+  `member` BIGINT NOT NULL,
   `dim` VARCHAR(128) NOT NULL,
   `load_id` BIGINT NOT NULL
-) UNIQUE KEY(`item`, `sample`, `dim`) DISTRIBUTED BY HASH(`item`) BUCKETS 2
+) UNIQUE KEY(`item`, `member`, `dim`) DISTRIBUTED BY HASH(`item`) BUCKETS 2
 PROPERTIES ("replication_num" = "3", "enable_unique_key_merge_on_write" = "true", "function_column.sequence_col" = "load_id");
 
 -- create records
@@ -252,7 +255,7 @@ SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `member`,
 
 -- counts
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, bitmap_to_base64(bitmap_agg(`sample`)) FROM (
-  SELECT `item`, `dim`, NULLIF(`sample`, -1) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 8
+  SELECT `item`, `dim`, IF(`member` >= 0 AND (`item` % 527 + `member` % 527) % 527 = 0, `member`, NULL) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 8
 ) `c` GROUP BY `item`, `dim` ORDER BY `item`, `dim`;
 
 -- attrs
@@ -303,10 +306,10 @@ SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ MIN(`item`), MAX(
 
 -- counts
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, bitmap_to_base64(bitmap_agg(`sample`)) FROM (
-  SELECT `item`, `dim`, NULLIF(`sample`, -1) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 9
+  SELECT `item`, `dim`, IF(`member` >= 0 AND (`item` % 527 + `member` % 527) % 527 = 0, `member`, NULL) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 9
   AND `item` IN (SELECT `item` FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` IN (1, 2) AND `item` BETWEEN 1 AND 9)
   UNION ALL SELECT `item`, `dim`, NULL FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` IN (1, 2) AND `item` BETWEEN 1 AND 9
-  UNION ALL SELECT `item`, `dim`, IF((`item` % 521 + `member` % 521) % 521 = 0, `member`, NULL) FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` = 0 AND `item` BETWEEN 1 AND 9
+  UNION ALL SELECT `item`, `dim`, IF((`item` % 527 + `member` % 527) % 527 = 0, `member`, NULL) FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` = 0 AND `item` BETWEEN 1 AND 9
 ) `c` GROUP BY `item`, `dim` ORDER BY `item`, `dim`;
 
 -- attrs
@@ -350,10 +353,10 @@ SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ DISTINCT `item`, 
 
 -- counts
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, bitmap_to_base64(bitmap_agg(`sample`)) FROM (
-  SELECT `item`, `dim`, NULLIF(`sample`, -1) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 8
+  SELECT `item`, `dim`, IF(`member` >= 0 AND (`item` % 527 + `member` % 527) % 527 = 0, `member`, NULL) AS `sample` FROM `db`.`p_counts` WHERE `item` BETWEEN 1 AND 8
   AND `item` IN (SELECT `item` FROM `db`.`p_floors` WHERE `load_id` >= 7 AND `load_id` NOT IN (7, 8) AND `item` BETWEEN 1 AND 8)
   UNION ALL SELECT `item`, `dim`, NULL FROM `db`.`p_floors` WHERE `load_id` >= 7 AND `load_id` NOT IN (7, 8) AND `item` BETWEEN 1 AND 8
-  UNION ALL SELECT `item`, `dim`, IF((`item` % 521 + `member` % 521) % 521 = 0, `member`, NULL) FROM `db`.`p_members` WHERE `load_id` >= 7 AND `load_id` NOT IN (7, 8) AND `item` BETWEEN 1 AND 8
+  UNION ALL SELECT `item`, `dim`, IF((`item` % 527 + `member` % 527) % 527 = 0, `member`, NULL) FROM `db`.`p_members` WHERE `load_id` >= 7 AND `load_id` NOT IN (7, 8) AND `item` BETWEEN 1 AND 8
 ) `c` GROUP BY `item`, `dim` ORDER BY `item`, `dim`;
 
 -- attrs
@@ -389,8 +392,8 @@ INSERT INTO `db`.`p_names` WITH LABEL `a_label` (`id`, `dim`, `load_id`, `body`)
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `dim`, `load_id`, `body` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 4;
 
 -- enter counts
-INSERT INTO `db`.`p_counts` WITH LABEL `a_label` (`item`, `sample`, `dim`, `load_id`)
-SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ DISTINCT `item`, IF((`item` % 521 + `member` % 521) % 521 = 0, `member`, -1), `dim`, `load_id` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0;
+INSERT INTO `db`.`p_counts` WITH LABEL `a_label` (`item`, `member`, `dim`, `load_id`)
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ DISTINCT `item`, IF((`item` % 31 + `member` % 31) % 31 = 0, `member`, -1), `dim`, `load_id` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0;
 
 -- enter members
 INSERT INTO `db`.`p_members` WITH LABEL `a_label` (`item`, `member`, `dim`, `ord`, `removed`, `load_id`)
