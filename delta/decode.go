@@ -168,16 +168,33 @@ func (b *bucket) appendTo(dst []uint64, limit int) (_ []uint64, size int, valid 
 	size = b.bodiesAt
 	var nextKey uint64 // containers ascend
 	for i := 0; i < b.count && len(dst) <= limit; i++ {
+		key := le.Uint32(b.data[b.keysAt+4*i:])
+		if uint64(uint16(key)) < nextKey {
+			return dst, 0, false
+		}
+		nextKey = uint64(uint16(key)) + 1
+		// Most containers are a few members, and are not worth describing first.
+		if end := size + 2*int(key>>16) + 2; b.runFlags == nil && key>>16 < maxArray && end <= len(b.data) {
+			dst, size = appendArray(dst, b.high|uint64(key<<16), b.data[size:end]), end
+			continue
+		}
 		var c packed
-		if c, size = b.container(i, size); size > len(b.data) || c.base>>16 < nextKey {
+		if c, size = b.container(i, size); size > len(b.data) {
 			return dst, 0, false
 		}
 		before := len(dst)
-		if dst, nextKey = c.appendTo(dst), c.base>>16+1; len(dst)-before != c.members {
+		if dst = c.appendTo(dst); len(dst)-before != c.members {
 			return dst, 0, false
 		}
 	}
 	return dst, size, true
+}
+
+func appendArray(dst []uint64, base uint64, body []byte) []uint64 {
+	for ; len(body) >= 2; body = body[2:] {
+		dst = append(dst, base|uint64(le.Uint16(body)))
+	}
+	return dst
 }
 
 func (c packed) appendTo(dst []uint64) []uint64 {
@@ -197,9 +214,7 @@ func (c packed) appendTo(dst []uint64) []uint64 {
 			}
 		}
 	default:
-		for at := 0; at+2 <= len(c.body); at += 2 {
-			dst = append(dst, c.base|uint64(le.Uint16(c.body[at:])))
-		}
+		dst = appendArray(dst, c.base, c.body)
 	}
 	return dst
 }

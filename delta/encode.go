@@ -27,7 +27,10 @@ type container struct {
 }
 
 // Encoder writes bitmaps. The zero value is ready; it is not safe for concurrent use.
-type Encoder struct{ containers []container }
+type Encoder struct {
+	containers []container
+	starts     []int32
+}
 
 // Append appends the bitmap of members to dst.
 func (e *Encoder) Append(dst []byte, members []uint64) []byte {
@@ -63,45 +66,65 @@ func (e *Encoder) appendBucket(dst []byte, members []uint64) ([]byte, []uint64) 
 	} else {
 		le.PutUint64(out, cookieNoRuns|uint64(count)<<32)
 	}
+	// Most containers are arrays of a few members. Their bodies lie end to end, and
+	// one loop over all of them has no branch to mispredict.
+	arraysFrom, arraysAt, next := 0, at, 0
 	for i, c := range e.containers {
-		own := members[:c.members]
-		members = members[c.members:]
+		own := members[next : next+int(c.members)]
 		le.PutUint32(out[keysAt+4*i:], uint32(own[0])>>16|uint32(c.members-1)<<16)
 		if offsetBytes > 0 {
 			le.PutUint32(out[keysAt+4*(count+i):], uint32(at))
 		}
-		switch {
-		case c.runs > 0:
+		if next += len(own); c.runs == 0 && len(own) <= maxArray {
+			at += 2 * len(own)
+			continue
+		}
+		putArrays(out[arraysAt:], members[arraysFrom:next-len(own)])
+		if c.runs > 0 {
 			out[4+i/8] |= 1 << (i % 8)
 			at += putRuns(out[at:], own, c.runs)
-		case len(own) > maxArray:
+		} else {
 			at += putBitset(out[at:], own)
-		default:
-			for _, member := range own {
-				le.PutUint16(out[at:], uint16(member))
-				at += 2
-			}
 		}
+		arraysFrom, arraysAt = next, at
 	}
-	return dst[:len(dst)+len(out)], members
+	putArrays(out[arraysAt:], members[arraysFrom:next])
+	return dst[:len(dst)+len(out)], members[next:]
+}
+
+func putArrays(out []byte, members []uint64) {
+	for i, member := range members {
+		le.PutUint16(out[2*i:], uint16(member))
+	}
+}
+
+// bucketSize counts the leading members that share their upper 32 bits.
+func bucketSize(members []uint64) int {
+	if high := members[0] >> 32; members[len(members)-1]>>32 != high {
+		return Below(members, (high+1)<<32)
+	}
+	return len(members)
 }
 
 func (e *Encoder) plan(members []uint64) (bodyBytes int, hasRuns bool) {
-	e.containers = e.containers[:0]
-	for bucket := members[0] >> 32; len(members) > 0 && members[0]>>32 == bucket; {
-		n, key := 1, members[0]>>16
-		for n < len(members) && members[n]>>16 == key {
-			n++
-		}
+	members = members[:bucketSize(members)]
+	starts, count := slices.Grow(e.starts[:0], len(members)+1)[:len(members)+1], uint64(1)
+	for i := 1; i < len(members); i++ {
+		starts[count] = int32(i)
+		count += (members[i-1]>>16 - members[i]>>16) >> 63 // 1 where a container begins
+	}
+	starts[0], starts[count] = 0, int32(len(members))
+	e.starts, e.containers = starts, e.containers[:0]
+	for i := range count {
+		n := int(starts[i+1] - starts[i])
 		c, size := container{members: int32(n)}, min(2*n, bitsetBytes)
 		if n >= minRunMembers {
-			if runs := countRuns(members[:n]); 2+4*runs < size {
+			if runs := countRuns(members[starts[i]:starts[i+1]]); 2+4*runs < size {
 				c.runs, size, hasRuns = int32(runs), 2+4*runs, true
 			}
 		}
 		e.containers = append(e.containers, c)
 		bodyBytes += size
-		members = members[n:]
 	}
 	return bodyBytes, hasRuns
 }

@@ -213,3 +213,14 @@ func TestWhenAPartitionIsFinished(t *testing.T) {
 	touch(-time.Second, "_SUCCESS")
 	expect(newer)
 }
+
+func TestTheLatestPartitionWaitsForEveryRegion(t *testing.T) {
+	contents := map[string]string{"region=eu/dt=1/a": "1", "region=us/dt=1/a": "1"}
+	for _, c := range []struct{ added, want string }{{"region=eu/dt=2/a", "dt=1"}, {"region=eu/dt=3/a", "dt=3"}} { // by then, us is gone for good
+		contents[c.added] = "1"
+		found, err := files.Tree{}.Select(t.Context(), table(t, contents), files.Filter{"dt": {files.Latest}}, -time.Hour)
+		if must(t, err); found.Latest[0] != c.want {
+			t.Errorf("with %s, got %+v", c.added, found)
+		}
+	}
+}

@@ -1,11 +1,12 @@
 package doris
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/segmentio/asm/base64"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
@@ -51,8 +52,9 @@ func (d *decoder) appendCell(dst []uint64, cell []byte, limit int) ([]uint64, er
 	if cell == nil {
 		return dst, nil
 	}
-	d.buffer, d.err = base64.StdEncoding.AppendDecode(d.buffer[:0], cell)
-	d.rest, d.members, d.limit = d.buffer, dst, limit
+	d.buffer = slices.Grow(d.buffer[:0], len(cell))[:len(cell)]
+	size, err := base64.StdEncoding.Decode(d.buffer, cell)
+	d.rest, d.members, d.limit, d.err = d.buffer[:size], dst, limit, err
 	d.readBitmap()
 	own := d.members[len(dst):]
 	dst, d.members = d.members, nil

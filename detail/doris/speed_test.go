@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -143,7 +144,7 @@ func BenchmarkDecode(b *testing.B) {
 	_, err = stage.Commit(ctx, detail.Commit{Schema: roster.Schema{Dims: map[string]roster.Type{roster.DefaultDim: roster.Int}}})
 	must(b, err)
 	source := new(canned)
-	cluster := &Cluster{rebuild: &workload{db: sql.OpenDB(source), heavy: semaphore.NewWeighted(1)}}
+	cluster := &Cluster{address: Address{Timeout: time.Minute}, rebuild: &workload{db: sql.OpenDB(source), heavy: semaphore.NewWeighted(1)}}
 	prepared := replaying{store, cluster.store(listing{}), source, map[roster.Span][][]driver.Value{}}
 	rebuild := func() uint64 {
 		e := export.New(prepared, objstore.Dir(b.TempDir()), export.Options{Workers: 1, Limits: Limits()})

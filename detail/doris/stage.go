@@ -59,6 +59,9 @@ func (st *stage) Writer(of int) detail.Writer {
 }
 
 func (w *writer) Write(ctx context.Context, b *roster.Batch) error {
+	if len(w.text) > w.limit/16 && cap(w.text) < w.limit { // not a small load, so it grows once
+		w.text = append(make([]byte, 0, w.limit+w.limit/8), w.text...)
+	}
 	if err := cmp.Or(ctx.Err(), w.addBatch(b, uint64(w.id), w.scope == detail.ReplaceItems)); err != nil || len(w.text) < w.limit {
 		return err
 	}

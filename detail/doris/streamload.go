@@ -43,11 +43,12 @@ var packers pipeline.Pool[packer]
 
 func (p *packer) pack(text []byte) ([]byte, error) {
 	if p.out.Reset(); p.frames == nil {
-		p.frames = lz4.NewWriter(nil)
-		if err := p.frames.Apply(lz4.BlockSizeOption(lz4.Block256Kb)); err != nil {
+		p.frames = lz4.NewWriter(nil) // with its usual blocks of 4 MiB, older back ends may make no progress
+		if err := p.frames.Apply(lz4.BlockSizeOption(lz4.Block256Kb), lz4.CompressionLevelOption(lz4.CCompatFast)); err != nil {
 			return nil, err
 		}
 	}
+	p.out.Grow(len(text) * 3 / 4)
 	p.frames.Reset(&p.out)
 	_, err := p.frames.Write(text)
 	err = errors.Join(err, p.frames.Close())
