@@ -165,21 +165,22 @@ func Ascends(members []uint64) bool {
 }
 
 func (b *bucket) appendTo(dst []uint64, limit int) (_ []uint64, size int, valid bool) {
-	size = b.bodiesAt
-	var nextKey uint64 // containers ascend
-	for i := 0; i < b.count && len(dst) <= limit; i++ {
+	members, onlyArrays := 0, b.runFlags == nil
+	var nextKey uint32
+	for i := range b.count {
 		key := le.Uint32(b.data[b.keysAt+4*i:])
-		if uint64(uint16(key)) < nextKey {
+		if key&0xffff < nextKey || onlyArrays && !b.begins(i, b.bodiesAt+2*members) {
 			return dst, 0, false
 		}
-		nextKey = uint64(uint16(key)) + 1
-		// Most containers are a few members, and are not worth describing first.
-		if end := size + 2*int(key>>16) + 2; b.runFlags == nil && key>>16 < maxArray && end <= len(b.data) {
-			dst, size = appendArray(dst, b.high|uint64(key<<16), b.data[size:end]), end
-			continue
-		}
-		var c packed
-		if c, size = b.container(i, size); size > len(b.data) {
+		members, onlyArrays, nextKey = members+int(key>>16)+1, onlyArrays && key>>16 < maxArray, key&0xffff+1
+	}
+	if size = b.bodiesAt + 2*members; onlyArrays && size <= len(b.data) && len(dst)+members <= limit {
+		return b.appendArrays(dst, members), size, true
+	}
+	size = b.bodiesAt
+	for i := 0; i < b.count && len(dst) <= limit; i++ {
+		c, end := b.container(i, size)
+		if valid, size = b.begins(i, size), end; !valid || size > len(b.data) {
 			return dst, 0, false
 		}
 		before := len(dst)
@@ -190,9 +191,25 @@ func (b *bucket) appendTo(dst []uint64, limit int) (_ []uint64, size int, valid 
 	return dst, size, true
 }
 
-func appendArray(dst []uint64, base uint64, body []byte) []uint64 {
-	for ; len(body) >= 2; body = body[2:] {
-		dst = append(dst, base|uint64(le.Uint16(body)))
+// begins reports whether the table of offsets, which Mark goes by, agrees with at.
+func (b *bucket) begins(i, at int) bool {
+	offsetsAt := b.keysAt + 4*b.count
+	return offsetsAt == b.bodiesAt || int(le.Uint32(b.data[offsetsAt+4*i:])) == at
+}
+
+// appendArrays reads a bucket that has only arrays, mostly of a few members. It
+// first marks where each begins, so that no loop ends at random.
+func (b *bucket) appendArrays(dst []uint64, members int) []uint64 {
+	dst = append(dst, make([]uint64, members)...)
+	out, body, at := dst[len(dst)-members:], b.data[b.bodiesAt:][:2*members], 0
+	for keys := b.data[b.keysAt:][:4*b.count]; len(keys) >= 4; keys = keys[4:] {
+		key := le.Uint32(keys)
+		out[at], at = uint64(key<<16), at+int(key>>16)+1
+	}
+	var base uint64
+	for i := range out {
+		base = max(base, out[i])
+		out[i] = b.high | base | uint64(le.Uint16(body[2*i:]))
 	}
 	return dst
 }
@@ -214,7 +231,9 @@ func (c packed) appendTo(dst []uint64) []uint64 {
 			}
 		}
 	default:
-		dst = appendArray(dst, c.base, c.body)
+		for at := 0; at+2 <= len(c.body); at += 2 {
+			dst = append(dst, c.base|uint64(le.Uint16(c.body[at:])))
+		}
 	}
 	return dst
 }

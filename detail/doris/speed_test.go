@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -128,7 +129,7 @@ func (r replaying) Aggregate(ctx context.Context, s detail.Selection, span roste
 	return r.doris.Aggregate(ctx, s, span, visit)
 }
 
-// BenchmarkDecode rebuilds from prepared bitmaps into synced, published files.
+// BenchmarkDecode rebuilds from prepared bitmaps into synced, published files, in an emptied folder.
 func BenchmarkDecode(b *testing.B) {
 	ctx := b.Context()
 	store, err := embedded.Open(ctx, b.TempDir(), embedded.Options{})
@@ -146,8 +147,10 @@ func BenchmarkDecode(b *testing.B) {
 	source := new(canned)
 	cluster := &Cluster{address: Address{Timeout: time.Minute}, rebuild: &workload{db: sql.OpenDB(source), heavy: semaphore.NewWeighted(1)}}
 	prepared := replaying{store, cluster.store(listing{}), source, map[roster.Span][][]driver.Value{}}
+	out := b.TempDir()
 	rebuild := func() uint64 {
-		e := export.New(prepared, objstore.Dir(b.TempDir()), export.Options{Workers: 1, Limits: Limits()})
+		must(b, os.RemoveAll(out))
+		e := export.New(prepared, objstore.Dir(out), export.Options{Workers: 1, Limits: Limits()})
 		defer e.Close()
 		result, err := e.Rebuild(ctx)
 		must(b, err)
