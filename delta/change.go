@@ -72,16 +72,16 @@ func SumOf(item uint64, dim string, members []uint64) Sum {
 	if len(members) == 0 {
 		return Sum{}
 	}
-	seed := mix(mix(item) + xxhash.Sum64String(dim))
+	seed := Mix(Mix(item) + xxhash.Sum64String(dim))
 	var digest uint64
 	for _, member := range members {
-		digest += mix(seed ^ member)
+		digest += Mix(seed ^ member)
 	}
 	return Sum{uint64(len(members)), digest}
 }
 
-// mix is the finalizer of SplitMix64.
-func mix(x uint64) uint64 {
+// Mix is the finalizer of SplitMix64.
+func Mix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31

@@ -120,6 +120,7 @@ func (t Tally) Minus(o Tally) Tally {
 type Load struct {
 	ID      LoadID   `json:"id"`
 	Sources []string `json:"sources"`
+	Actor   string   `json:"actor,omitempty"`
 	Tally   Tally    `json:"tally"`
 	// Sweeping is set if the load wrote a floor for the whole dataset. Only a
 	// selection of everything shows all that it changed.

@@ -44,6 +44,7 @@ type Writer interface {
 type Commit struct {
 	Schema     roster.Schema // extends the store's, or the commit fails
 	Sources    []string
+	Actor      string
 	Tally      Tally
 	Position   uint64 // the highest that the load used
 	HighestSeq uint64 // likewise

@@ -30,6 +30,9 @@ type Options struct {
 	Workers int            // default: one per core, up to eight
 	Limits  bigitem.Limits // default: bigitem.DefaultLimits
 	Release release.Options
+	// Policy overrides what the newest version has, where it is set.
+	Policy release.Policy
+	Gate   release.Gate
 	// Force allows publishing over files that came from another store.
 	Force bool
 	// Lease is the right to export from a shared store.

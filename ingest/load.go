@@ -116,7 +116,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		last.Receipts = []roster.Receipt{{Source: req.source(), Position: order.now, JSON: receipt}}
 	}
 	summary.Notice.Load, summary.Notice.Hurry = stage.ID(), summary.Notice.Hurry || req.Hurry
-	commit.Notice = summary.Notice
+	commit.Notice, commit.Actor = summary.Notice, roster.Actor(ctx)
 	out := stage.Writer(1)
 	if err = cmp.Or(out.Write(ctx, &last), out.Close(ctx)); err == nil {
 		_, err = stage.Commit(ctx, commit)

@@ -15,7 +15,6 @@ import (
 const (
 	pageBytes = 32 << 10 // what a lookup reads of a column
 	groupRows = 16 << 10 // whose keys a lookup reads
-	bloomBits = 10
 )
 
 // The Parquet schemas. Ids fit int64; a digest is stored as its bit pattern.
@@ -108,7 +107,7 @@ func (w *fileWriter[Row]) start(first roster.Key) {
 		options = append(options, parquet.SkipPageBounds(column), parquet.SkipPageStatistics(column))
 	}
 	if w.kind == snapshotKind {
-		options = append(options, parquet.BloomFilters(parquet.SplitBlockFilter(bloomBits, "item")))
+		options = append(options, parquet.BloomFilters(parquet.SplitBlockFilter(uint(w.draft.options.BloomBits), "item")))
 	}
 	w.writer = parquet.NewGenericWriter[Row](w.buffer, options...)
 }

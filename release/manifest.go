@@ -28,7 +28,20 @@ type Manifest struct {
 	StoreLoads uint64    `json:"store_loads"`
 	Created    time.Time `json:"created"`
 	Cause      string    `json:"cause"`
+	Actor      string    `json:"actor,omitempty"`
 	Loads      []Load    `json:"loads,omitempty"`
+	// Positions say how far each source had landed, and HighestSeq the highest order
+	// among that. Partial means that the version may lack some of it.
+	Positions  map[string]Position `json:"positions,omitempty"`
+	HighestSeq uint64              `json:"highest_seq,string,omitempty"`
+	Partial    bool                `json:"partial,omitempty"`
+
+	// Policy and Pin pass from each version to the next.
+	Policy Policy `json:"policy,omitzero"`
+	Pin    *Pin   `json:"pin,omitempty"`
+	// Stable is set if the version began as a canary: the last that was promoted by then.
+	Stable uint64 `json:"stable,omitempty"`
+
 	// Plan is the id of the rebuild that made the snapshot, in the version that it led to.
 	Plan string `json:"plan,omitempty"`
 	// Reset marks a full export whose base was missing or damaged: no change
@@ -45,6 +58,9 @@ type Manifest struct {
 	Deltas   []File `json:"deltas"` // in apply order
 	Change   []File `json:"change"` // the deltas from the version before
 
+	// Shards hold the same members again, split by ShardOf.
+	Shards []Shard `json:"shards,omitempty"`
+
 	Attrs Texts            `json:"attrs,omitzero"`
 	Names map[string]Texts `json:"names,omitempty"` // by dimension; "" for items
 
@@ -56,6 +72,23 @@ type Load struct {
 	ID      uint64   `json:"id"`
 	Sources []string `json:"sources"`
 	Rows    uint64   `json:"rows"`
+	Actor   string   `json:"actor,omitempty"`
+}
+
+// Position is how far a source has landed.
+type Position struct {
+	Rows    uint64          `json:"rows"`
+	Inputs  uint64          `json:"inputs,omitempty"` // bodies, files or loads
+	Topic   string          `json:"topic,omitempty"`
+	Offsets map[int32]int64 `json:"offsets,omitempty"` // the next to land, by partition
+}
+
+// Pin keeps a dataset at an earlier version's content, but for pauses and deletes.
+type Pin struct {
+	Version    uint64    `json:"version"`
+	HighestSeq uint64    `json:"highest_seq,string,omitempty"` // of that version
+	Since      time.Time `json:"since"`
+	Actor      string    `json:"actor,omitempty"`
 }
 
 // Totals sum up a version's members.
@@ -87,22 +120,7 @@ type Texts struct {
 	Change []File `json:"change,omitempty"`
 }
 
-// File describes an immutable Parquet file.
-type File struct {
-	Path    string     `json:"path"`
-	SHA256  string     `json:"sha256"`
-	Bytes   int64      `json:"bytes"`
-	Rows    int64      `json:"rows"`
-	Version uint64     `json:"version"` // that wrote it, or for a rebuild's earlier layers one before
-	First   roster.Key `json:"first"`
-	Last    roster.Key `json:"last"` // inclusive
-	// Pages carry their own checksums. With this one over the page index and
-	// footer, part of a file can be trusted without hashing all of it.
-	FooterBytes int64  `json:"footer_bytes"`
-	FooterCRC32 uint32 `json:"footer_crc32"`
-}
-
-// Content lists the files that hold the version.
+// Content lists the files that hold the version, without its shards'.
 func (m *Manifest) Content() []File {
 	files := slices.Concat(m.Snapshot, m.Deltas, m.Attrs.Files)
 	for _, dim := range slices.Sorted(maps.Keys(m.Names)) {
@@ -122,8 +140,11 @@ func (m *Manifest) Changes() []File {
 
 // Files lists, once each, every file that the manifest names.
 func (m *Manifest) Files() []File {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(append(m.Content(), m.Changes()...), func(f File) bool {
+	seen, files := map[string]bool{}, append(m.Content(), m.Changes()...)
+	for _, s := range m.Shards {
+		files = append(append(append(files, s.Snapshot...), s.Deltas...), s.Change...)
+	}
+	return slices.DeleteFunc(files, func(f File) bool {
 		repeated := seen[f.Path]
 		seen[f.Path] = true
 		return repeated
@@ -133,25 +154,6 @@ func (m *Manifest) Files() []File {
 // Written lists the files that this version added.
 func (m *Manifest) Written() []File {
 	return slices.DeleteFunc(m.Files(), func(f File) bool { return f.Version != m.Version })
-}
-
-// Bytes is the total size of files.
-func Bytes(files []File) (total int64) {
-	for _, f := range files {
-		total += f.Bytes
-	}
-	return total
-}
-
-// layersOf groups files by the version that wrote them. Within a layer, files
-// ascend and do not overlap.
-func layersOf(files []File) (layers [][]File) {
-	for start, i := 0, 1; i <= len(files); i++ {
-		if i == len(files) || files[i].Version != files[start].Version {
-			layers, start = append(layers, files[start:i:i]), i
-		}
-	}
-	return layers
 }
 
 const checksumKey = `,"checksum":"`

@@ -22,7 +22,10 @@ var (
 
 const (
 	currentPath = "CURRENT"
-	versionsDir = "versions"
+	// unbrokenPath names a version from which on retention has deleted none.
+	unbrokenPath = "UNBROKEN"
+	promotedPath = "PROMOTED"
+	versionsDir  = "versions"
 )
 
 type pointer struct {
@@ -36,37 +39,55 @@ func dataDir(version uint64) string { return fmt.Sprintf("data/%d", version) }
 
 // Current returns the version that the CURRENT file names, which may lag.
 func Current(ctx context.Context, from objstore.Reader) (uint64, error) {
-	data, err := objstore.ReadAll(ctx, from, currentPath)
+	version, err := readPointer(ctx, from, currentPath)
+	if err == nil && version == 0 {
+		err = roster.Corruptf("%s/%s is missing", from, currentPath)
+	}
+	return version, err
+}
+
+// readPointer returns 0 if there is none.
+func readPointer(ctx context.Context, from objstore.Reader, name string) (uint64, error) {
+	data, err := objstore.ReadAll(ctx, from, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return 0, roster.Corruptf("%s/%s is missing", from, currentPath)
+		return 0, nil
 	}
 	if err != nil {
 		return 0, err
 	}
 	var p pointer
 	if json.Unmarshal(data, &p) != nil || p.Version == 0 {
-		return 0, roster.Corruptf("%s/%s is damaged", from, currentPath)
+		return 0, roster.Corruptf("%s/%s is damaged", from, name)
 	}
 	return p.Version, nil
 }
 
 // PointTo makes CURRENT name version, unless it names a later one that exists.
 func PointTo(ctx context.Context, out objstore.Store, version uint64) error {
-	if now, err := Current(ctx, out); err == nil && now >= version {
+	return advance(ctx, out, currentPath, version)
+}
+
+func advance(ctx context.Context, out objstore.Store, name string, version uint64) error {
+	if now, err := readPointer(ctx, out, name); err == nil && now >= version {
 		if found, err := exists(ctx, out, now); found || err != nil {
 			return err
 		}
 	}
-	return out.Put(ctx, currentPath, fmt.Appendf(nil, "{\"version\":%d}\n", version))
+	return out.Put(ctx, name, fmt.Appendf(nil, "{\"version\":%d}\n", version))
 }
 
-// Newest returns the highest committed version, or 0 if there is none. It
-// probes forward from CURRENT, and lists the manifests if that is of no use.
+// Newest returns the highest committed version, or 0 if there is none. It probes
+// forward from CURRENT, past the gaps that retention has made, and lists the
+// manifests if that is of no use.
 func Newest(ctx context.Context, from objstore.Reader) (uint64, error) {
 	version, err := Current(ctx, from)
 	found := false
 	if err == nil {
-		found, err = exists(ctx, from, version)
+		var unbroken uint64
+		if unbroken, err = readPointer(ctx, from, unbrokenPath); err == nil {
+			version = max(version, unbroken)
+			found, err = exists(ctx, from, version)
+		}
 	}
 	if err != nil && !errors.Is(err, roster.ErrCorrupt) {
 		return 0, err

@@ -134,7 +134,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 // seal stages what only the commit knows, and returns the journal's entry.
 func (st *stage) seal(c detail.Commit) entry {
 	floors, rest := c.Floors, &st.rest
-	e := entry{Load: detail.Load{ID: st.id, Sources: c.Sources, Tally: c.Tally, Streamed: c.Streamed, Notice: c.Notice}, Rows: rest.rows}
+	e := entry{Load: detail.Load{ID: st.id, Sources: c.Sources, Actor: c.Actor, Tally: c.Tally, Streamed: c.Streamed, Notice: c.Notice}, Rows: rest.rows}
 	if n := &e.Notice; len(n.Paused) > maxNoticed || len(n.Deleted) > maxNoticed {
 		n.Paused, n.Deleted = n.Paused[:min(len(n.Paused), maxNoticed)], n.Deleted[:min(len(n.Deleted), maxNoticed)]
 		n.Hurry, n.OnlyUrgent = true, false

@@ -69,7 +69,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 			floors[dim] = c.Stamp
 		}
 	}
-	load := detail.Load{ID: st.id, Sources: c.Sources, Tally: c.Tally, Sweeping: len(floors) > 0, Streamed: c.Streamed}
+	load := detail.Load{ID: st.id, Sources: c.Sources, Actor: c.Actor, Tally: c.Tally, Sweeping: len(floors) > 0, Streamed: c.Streamed}
 	err := st.land(ctx, c, func(next *catalog, r *run) (err error) {
 		state := &next.State
 		if state.Schema, err = state.Schema.Extend(c.Schema); err != nil {

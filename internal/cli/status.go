@@ -78,11 +78,12 @@ func (r statusReport) describe(w io.Writer) {
 	if r.Store != nil && r.Store.Version > r.Version && !r.unread {
 		fmt.Fprintf(w, "problem\tversion %d is missing from the output; run \"roster rebuild\"\n", r.Store.Version)
 	}
-	if r.unread {
+	switch {
+	case r.unread:
 		fmt.Fprintln(w, "version\tunknown")
-	} else if r.Version == 0 {
+	case r.Version == 0:
 		fmt.Fprintln(w, "version\tnone")
-	} else {
+	default:
 		fmt.Fprintf(w, "version\t%d, by %s at %s\n", r.Version, r.Cause, r.Created.Format(time.RFC3339))
 		fmt.Fprintf(w, "content\t%s, %s, digest %s\n", count(r.Items, "item"), count(r.Members, "member"), r.Digest)
 		fmt.Fprintf(w, "files\t%d snapshot, %d delta, %s\n", r.SnapshotFiles, r.DeltaFiles, size(r.Bytes))

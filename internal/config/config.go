@@ -55,6 +55,9 @@ type Dataset struct {
 	Deltas       *Deltas           `yaml:"deltas"`
 	Notices      *Topic            `yaml:"notices"`
 
+	Releases         `yaml:",inline"`
+	TombstoneHorizon Duration `yaml:"tombstone_horizon"`
+
 	// Inherited has what a dataset that is being replayed had decided by itself.
 	Inherited roster.Schema `yaml:"-"`
 }

@@ -54,7 +54,7 @@ type Job struct {
 // Open returns a job that is not started.
 func Open(ctx context.Context, open dataset.Opener, place dataset.Place, settings config.Dataset, options Options) (*Job, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	options.Dataset.Export.Log = options.Log
+	options.Dataset.Export.Log, options.Dataset.Export.Policy, options.Dataset.Export.Gate = options.Log, settings.Policy(), settings.Gate.Limits()
 	d, err := open(ctx, place, options.Dataset)
 	if err != nil {
 		return nil, err
