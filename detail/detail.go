@@ -53,7 +53,7 @@ type Store interface {
 	// visit it may fail with a TooLarge.
 	Aggregate(ctx context.Context, s Selection, span roster.Span, visit func(*Group) error) error
 	// Attrs visits the selected items' attributes in id order. JSON is nil if an
-	// item has none, or a delete killed them.
+	// item has none, a delete killed them, or the winning write is empty.
 	Attrs(ctx context.Context, s Selection, items Items, visit func(item uint64, json []byte) error) error
 	// Names visits, in id order, the strings that the selected loads mention:
 	// members of dim, or items if dim is empty. It may add other pending loads'.
@@ -61,6 +61,9 @@ type Store interface {
 	// Wiped reports whether floors have killed every member that an item was ever
 	// given. Its cost does not follow the item's size.
 	Wiped(ctx context.Context, item uint64) (bool, error)
+	// Deletes visits, in id order, the highest delete of each selected item that has one.
+	// Unless all is selected, those are the items that the loads deleted, and maybe others.
+	Deletes(ctx context.Context, s Selection, items Items, visit func(Deletion) error) error
 	// Rejects visits the rejected rows from a position on, oldest first, but for
 	// those that were resolved.
 	Rejects(ctx context.Context, from uint64, visit func(*roster.Reject) error) error
@@ -194,6 +197,16 @@ func Item(id uint64) Items { return Items{id, id + 1} }
 // Span returns the keys of the items.
 func (i Items) Span() roster.Span {
 	return roster.Span{From: roster.Key{Item: i.From}, To: roster.Key{Item: i.To}}
+}
+
+// Deletion is an item's highest delete.
+type Deletion struct {
+	Item  uint64
+	Order roster.Order
+	// Outlived means that a member row or attributes rank above it, even if those were
+	// removed or replaced since. A store may have forgotten rows that a floor over all
+	// items or the horizon did away with before any delete of the item had landed.
+	Outlived bool
 }
 
 // Group is the aggregate of one set within a span. It is valid during the visit.

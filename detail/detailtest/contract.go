@@ -48,11 +48,15 @@ func Run(t *testing.T, factory Factory) {
 	t.Run("any history gives the model's result", rapid.MakeCheck(func(t *rapid.T) { anyHistory(t, start(t, factory)) }))
 	t.Run("held items are found by load id", rapid.MakeCheck(func(t *rapid.T) { heldItems(t, start(t, factory)) }))
 	t.Run("later loads are found from a bookmark", rapid.MakeCheck(func(t *rapid.T) { bookmarks(t, start(t, factory)) }))
+	t.Run("deletes know what outlived them", rapid.MakeCheck(func(t *rapid.T) { deletions(t, start(t, factory)) }))
 	for name, test := range map[string]func(*testing.T, *session){
 		"a big item is wiped":                  aBigItemIsWiped,
 		"streamed loads":                       streamedLoads,
 		"an overwritten key is still selected": overwrittenKeys,
 		"a copy holds all":                     func(t *testing.T, s *session) { copies(t, s, start(t, factory)) },
+		"a delete stays outlived":              func(t *testing.T, s *session) { witnesses(t, s, start(t, factory)) },
+		"empty attributes are none":            func(t *testing.T, s *session) { emptyAttrs(t, s, start(t, factory)) },
+		"the lowest order is live":             lowestOrder,
 		"large loads":                          largeLoads,
 		"nothing shows before the commit":      nothingBeforeCommit,
 		"loads commit in any order":            concurrentLoads,

@@ -79,7 +79,7 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, items det
 			x, y := a.order(1), b.order(1)
 			return cmp.Or(cmp.Compare(x.Seq, y.Seq), cmp.Compare(x.Tie, y.Tie), bytes.Compare(a.cells[3], b.cells[3]))
 		})
-		if winner.order(1).Less(winner.order(2)) {
+		if winner.order(1).Less(winner.order(2)) || len(winner.cells[3]) == 0 {
 			return visit(item, nil)
 		}
 		return visit(item, winner.cells[3])

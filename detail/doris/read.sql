@@ -98,6 +98,25 @@ SELECT {{hint}} `r`.`member` FROM ({{template "member rows" .}}) `r`
 WHERE {{template "is live"}} LIMIT 1
 {{end}}
 
+{{define "deletes"}}
+SELECT {{hint}} `item`, `ord` FROM {{table "floors"}} WHERE {{template "range" .Range}} AND `dim` = ''
+{{- with .Loads}} AND `item` IN (SELECT `item` FROM {{template "touched floors" .}} AND {{template "range" $.Range}} AND `dim` = ''){{end}}
+ORDER BY `item` LIMIT 1000
+{{end}}
+
+{{define "big items"}}
+SELECT {{hint}} `item` FROM {{table "counts"}} WHERE `item` IN ({{list .}}) GROUP BY `item` HAVING COUNT(*) > 256
+{{end}}
+
+{{/* A removal at a delete's own order does not outlive it. */}}
+{{define "outlived deletes"}}
+SELECT {{hint}} `r`.`item` FROM (
+  SELECT `item`, `ord` - `removed` AS `ord` FROM {{table "members"}} WHERE `item` IN ({{list .Items}}) AND `ord` >= {{ord .Least}}
+  UNION ALL SELECT `item`, `ord` FROM {{table "attrs"}} WHERE `item` IN ({{list .Items}})) `r`
+JOIN (SELECT `item`, `ord` FROM {{table "floors"}} WHERE `item` IN ({{list .Items}}) AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
+WHERE `r`.`ord` >= `d`.`ord` {{if eq (len .Items) 1}}LIMIT 1{{else}}GROUP BY `r`.`item`{{end}}
+{{end}}
+
 {{define "samples"}}SELECT {{hint}} COUNT(*) FROM {{table "counts"}}{{end}}
 
 {{define "counts"}}

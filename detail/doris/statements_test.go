@@ -52,6 +52,12 @@ func everyStatement() (all []statement) {
 	add(readingOf(batch, &loads{Staged: ids, Least: 7}), "touched sets")
 	add(readingOf(batch, &loads{Least: 7, Except: ids}), "touched sets", "covered sets", "counts", "attrs", "names")
 
+	add(readingOf(batch, nil), "deletes")
+	add(readingOf(batch, &loads{Staged: ids}), "deletes")
+	add([]uint64{1, 9}, "big items")
+	add(outliving{[]uint64{1, 9}, roster.Rank(5, 1, true)}, "outlived deletes")
+	add(outliving{[]uint64{1}, roster.Rank(5, 1, true)}, "outlived deletes")
+
 	plain, stamp := entering{Load: 7, Boxes: wide}, roster.Rank(5, 1, false)
 	add(plain, "staged name clash", "stored name clash", "cover mentioned items", "enter names", "enter counts", "enter members", "enter attrs", "enter floors", "enter records")
 	add(entering{7, &stamp, new(roster.Rank(5, 1, true)), batch, true}, "enter stamped members", "enter floors", "enter attrs")

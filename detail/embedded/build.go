@@ -34,6 +34,7 @@ type builder struct {
 	stamp         *roster.Order           // if set, the order of all live rows
 	floorDims     []string                // these get a floor at stamp for each mentioned item
 	stored        lender                  // the names that new ones must not collide with
+	deleted       lender                  // all runs, for their deletes; needed with datasetFloors
 
 	above uint64 // the Seq of every member row that was built
 }
@@ -89,12 +90,12 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 				if t.holdsText() {
 					return b.mergeTexts(s, parts, t, r, &built.blocks)
 				}
-				rows := b.mergeRange(s, parts, t, r)
+				rows, err := b.mergeRange(s, parts, t, r)
 				built.blocks.encode(&s.codec, rows)
 				if t.Kind == memberKind && !b.staged {
 					built.counts, built.above = appendCounts(built.counts, rows, rowsPerCount)
 				}
-				return s.err
+				return cmp.Or(err, s.err)
 			})
 		},
 		Take: func(_ int, built *builtRange) error {
@@ -137,7 +138,7 @@ func (b *builder) getsFloors(t table) bool {
 	return t.Kind == floorKind && slices.Contains(b.floorDims, t.Dim)
 }
 
-func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) []row {
+func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) (rows []row, err error) {
 	s.reset()
 	if b.getsFloors(t) {
 		s.gather(s.open(parts, mentions), r)
@@ -146,12 +147,12 @@ func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) []ro
 		}
 	}
 	s.gather(s.open(parts, t), r)
-	rows := s.merge()
+	rows = s.merge()
 	if t.Kind == memberKind {
-		rows = dropDead(rows, floors{s.open(parts, table{t.Dim, floorKind}, deletes), b.datasetFloors[t.Dim]})
+		rows, err = b.dropDead(s, parts, t.Dim, rows)
 	}
 	if b.stamp == nil {
-		return rows
+		return rows, err
 	}
 	// Survivors take the stamp. Removals and floors are only ever lowered to it:
 	// they must not kill those survivors, nor more than they would have.
@@ -164,26 +165,7 @@ func (b *builder) mergeRange(s *scanner, parts []part, t table, r keyRange) []ro
 			r.Order = stamp
 		}
 	}
-	return rows
-}
-
-// dropDead removes the rows below their floor, in place.
-func dropDead(rows []row, f floors) []row {
-	if len(f.cursors) == 0 && f.dataset == (roster.Order{}) {
-		return rows
-	}
-	kept := rows[:0]
-	for len(rows) > 0 {
-		var own []row
-		own, rows = splitItem(rows)
-		floor := f.of(own[0].item)
-		for _, r := range own {
-			if !r.Less(floor) {
-				kept = append(kept, r)
-			}
-		}
-	}
-	return kept
+	return rows, err
 }
 
 // appendCounts also returns a Seq above that of every row.

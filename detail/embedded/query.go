@@ -187,7 +187,7 @@ func (s *Store) Attrs(ctx context.Context, selection detail.Selection, items det
 				item = min(item, touched.current.id)
 			}
 			var text []byte
-			if winners.seek(item) && winners.current.id == item && !winners.current.order.Less(deleted.of(item)) {
+			if winners.seek(item) && winners.current.id == item && len(winners.current.text) > 0 && !winners.current.order.Less(deleted.of(item)) {
 				text = winners.current.text
 			}
 			if err := cmp.Or(sc.err, touched.err, winners.err, ctx.Err()); err != nil || item >= items.To {
@@ -233,33 +233,4 @@ func (s *Store) Receipts(ctx context.Context, source string, visit func(roster.R
 			return cmp.Or(visit(roster.Receipt{Source: source, Position: e.id, JSON: e.text}), ctx.Err())
 		})
 	})
-}
-
-// Wiped implements detail.Store. It reads only the ranges whose pre-counts do
-// not put them wholly below the floor.
-func (s *Store) Wiped(ctx context.Context, item uint64) (wiped bool, err error) {
-	err = s.read(detail.Selection{All: true}, func(runs selected) error {
-		var sc scanner
-		for _, members := range runs.tablesOf(memberKind) {
-			floor := floors{sc.open(runs.all, table{members.Dim, floorKind}, deletes), runs.catalog.Floors[members.Dim]}.of(item)
-			for _, counts := range sc.open(runs.all, table{members.Dim, countKind}) {
-				rows, ranges := sc.open([]part{counts.part}, members), counts.appendRange(nil, itemRange(item))
-				for i, count := range ranges {
-					if count.Tie != 0 && count.Tie <= floor.Seq {
-						continue
-					}
-					within := keyRange{count.pair, itemRange(item).to}
-					if i+1 < len(ranges) {
-						within.to = ranges[i+1].pair
-					}
-					if slices.ContainsFunc(sc.read(rows, within), func(r row) bool { return r.Tie&1 == 0 && !r.Less(floor) }) {
-						return nil
-					}
-				}
-			}
-		}
-		wiped = true
-		return cmp.Or(sc.err, ctx.Err())
-	})
-	return wiped && err == nil, err
 }

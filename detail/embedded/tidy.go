@@ -83,7 +83,7 @@ func (s *Store) replaceRuns(ctx context.Context, runs []*run, floors map[string]
 	}
 	merged, err := s.buildRun(ctx, &builder{
 		workers: s.options.Workers, memory: s.options.SortMemory, spares: &s.merges, datasetFloors: floors,
-		read: s.lend(func(*catalog) []*run { return runs }),
+		read: s.lend(func(*catalog) []*run { return runs }), deleted: s.lend(func(c *catalog) []*run { return c.Runs }),
 	}, bytesOf(runs))
 	if err != nil {
 		return err

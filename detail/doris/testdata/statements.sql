@@ -370,6 +370,31 @@ ORDER BY `t`.`item`;
 -- names
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `id`, `body` FROM `db`.`p_names` WHERE `id` BETWEEN 1 AND 8 AND `dim` = '' AND `load_id` >= 7 AND `load_id` NOT IN (7, 8) ORDER BY `id`;
 
+-- deletes
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8 AND `dim` = ''
+ORDER BY `item` LIMIT 1000;
+
+-- deletes
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8 AND `dim` = '' AND `item` IN (SELECT `item` FROM `db`.`p_staged` WHERE `load_id` IN (7, 8) AND `kind` IN (1, 2) AND `item` BETWEEN 1 AND 8 AND `dim` = '')
+ORDER BY `item` LIMIT 1000;
+
+-- big items
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item` FROM `db`.`p_counts` WHERE `item` IN (1, 9) GROUP BY `item` HAVING COUNT(*) > 256;
+
+-- outlived deletes
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item` FROM (
+  SELECT `item`, `ord` - `removed` AS `ord` FROM `db`.`p_members` WHERE `item` IN (1, 9) AND `ord` >= 92233720368547758083
+  UNION ALL SELECT `item`, `ord` FROM `db`.`p_attrs` WHERE `item` IN (1, 9)) `r`
+JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` IN (1, 9) AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
+WHERE `r`.`ord` >= `d`.`ord` GROUP BY `r`.`item`;
+
+-- outlived deletes
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item` FROM (
+  SELECT `item`, `ord` - `removed` AS `ord` FROM `db`.`p_members` WHERE `item` IN (1) AND `ord` >= 92233720368547758083
+  UNION ALL SELECT `item`, `ord` FROM `db`.`p_attrs` WHERE `item` IN (1)) `r`
+JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` IN (1) AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
+WHERE `r`.`ord` >= `d`.`ord` LIMIT 1;
+
 -- staged name clash
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `o`.`item`, `o`.`body`, `s`.`body`
 FROM (SELECT `item`, `dim`, `body` FROM `db`.`p_staged` WHERE `kind` = 4) `o`
