@@ -62,4 +62,7 @@ type Commit struct {
 	Stamp roster.Order
 	// FloorDims are the dimensions that a replacing load's floor covers.
 	FloorDims []string
+	// Check, if set, is shown what a replacing load would do, before anything of it
+	// can land. Its error is the commit's. It may read the store.
+	Check func(context.Context, Preview) error
 }

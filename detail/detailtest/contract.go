@@ -49,6 +49,9 @@ func Run(t *testing.T, factory Factory) {
 	t.Run("held items are found by load id", rapid.MakeCheck(func(t *rapid.T) { heldItems(t, start(t, factory)) }))
 	t.Run("later loads are found from a bookmark", rapid.MakeCheck(func(t *rapid.T) { bookmarks(t, start(t, factory)) }))
 	t.Run("deletes know what outlived them", rapid.MakeCheck(func(t *rapid.T) { deletions(t, start(t, factory)) }))
+	t.Run("a preview gives the model's effect", rapid.MakeCheck(func(t *rapid.T) { previews(t, start(t, factory)) }))
+	t.Run("a large load is previewed in parts", func(t *testing.T) { largePreviews(t, start(t, factory)) })
+	t.Run("a refused load leaves nothing", func(t *testing.T) { refusedLoads(t, start(t, factory)) })
 	for name, test := range map[string]func(*testing.T, *session){
 		"a big item is wiped":                  aBigItemIsWiped,
 		"streamed loads":                       streamedLoads,

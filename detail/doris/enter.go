@@ -45,7 +45,7 @@ func (s *Store) enter(ctx context.Context, e entry) error {
 		}
 	})
 	for _, step := range []step{
-		{"cover mentioned items", 1 << stampKind, false},
+		coverStep(),
 		{"enter names", 1 << nameKind, false},
 		{"enter floors", withDeletes, true},
 		{"enter attrs", withPauses, true},
@@ -69,6 +69,9 @@ type step struct {
 	urgent bool
 }
 
+// coverStep writes only to "staged", so it may also come before the commit.
+func coverStep() step { return step{name: "cover mentioned items", kinds: 1 << stampKind} }
+
 func recordsStep() step { return step{name: "enter records", kinds: 1 << recordKind} }
 
 func (s *Store) take(ctx context.Context, e entry, st step) error {
@@ -87,10 +90,14 @@ func (s *Store) stepLabel(e entry, step any) string {
 	return fmt.Sprintf("%s_%d_%x", s.prefix, e.ID, xxhash.Sum64String(fmt.Sprint(step)))
 }
 
+func removalAt(stamp roster.Order) *roster.Order {
+	return &roster.Order{Seq: stamp.Seq, Tie: stamp.Tie | 1}
+}
+
 func (s *Store) enterMembers(ctx context.Context, via session, e entry) error {
 	st, data, own := "enter members", entering{Load: e.ID, Stamp: e.Stamp}, &loads{Staged: []detail.LoadID{e.ID}}
 	if e.Stamp != nil {
-		st, data.RemovalStamp = "enter stamped members", &roster.Order{Seq: e.Stamp.Seq, Tie: e.Stamp.Tie | 1}
+		st, data.RemovalStamp = "enter stamped members", removalAt(*e.Stamp)
 	}
 	planner := bigitem.NewPlanner(bigitem.Limits{Items: sliceRows, Rows: sliceRows})
 	if e.Rows > sliceRows {

@@ -114,6 +114,11 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 	if err := st.checkNames(ctx, via, e); err != nil {
 		return e.Load, err
 	}
+	if c.Check != nil {
+		if err := s.preview(ctx, e, c.Check); err != nil {
+			return e.Load, err
+		}
+	}
 	lines, err := s.proposeSchema(ctx, st.id, c.Schema)
 	if err != nil {
 		return e.Load, err

@@ -61,6 +61,8 @@ func everyStatement() (all []statement) {
 	plain, stamp := entering{Load: 7, Boxes: wide}, roster.Rank(5, 1, false)
 	add(plain, "staged name clash", "stored name clash", "cover mentioned items", "enter names", "enter counts", "enter members", "enter attrs", "enter floors", "enter records")
 	add(entering{7, &stamp, new(roster.Rank(5, 1, true)), batch, true}, "enter stamped members", "enter floors", "enter attrs")
+	add(previewOf(entry{Load: detail.Load{ID: 7}, Stamp: &stamp}, wide), "preview")
+	add(previewOf(entry{Load: detail.Load{ID: 7, Sweeping: true}, Stamp: &stamp}, batch), "preview")
 	return all
 }
 

@@ -128,6 +128,32 @@ func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun,
 	return r, nil
 }
 
+// dropDraft frees the space of a run that will not be named. If it cannot, the next opening does.
+func (s *Store) dropDraft(ctx context.Context, r draftRun) {
+	if r.Bulk {
+		_ = s.db.Excise(context.WithoutCancel(ctx), r.keys())
+	}
+}
+
+// viewWith returns a query in which a draft's blocks can be read too.
+func (s *Store) viewWith(r draftRun) (view *query, closeView func(), err error) {
+	// Only an indexed batch can be read, and loads that nobody previews need not pay for one.
+	indexed := s.db.NewIndexedBatch()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	view = &query{store: s, catalog: s.catalog}
+	if err = indexed.Apply(r.batch, nil); err == nil {
+		view.iter, err = indexed.NewIter(nil)
+	}
+	if err != nil {
+		return nil, nil, s.describe(errors.Join(err, indexed.Close()))
+	}
+	return view, func() {
+		view.close()
+		_ = indexed.Close() // it was never committed
+	}, nil
+}
+
 // addRun commits a run together with edit.
 func (s *Store) addRun(ctx context.Context, r draftRun, edit func(*catalog) error) error {
 	return s.update(ctx, r.batch, func(next *catalog) error {

@@ -70,7 +70,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 		}
 	}
 	load := detail.Load{ID: st.id, Sources: c.Sources, Actor: c.Actor, Tally: c.Tally, Sweeping: len(floors) > 0, Streamed: c.Streamed}
-	err := st.land(ctx, c, func(next *catalog, r *run) (err error) {
+	err := st.land(ctx, c, floors, func(next *catalog, r *run) (err error) {
 		state := &next.State
 		if state.Schema, err = state.Schema.Extend(c.Schema); err != nil {
 			return err
@@ -89,7 +89,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 	return load, err
 }
 
-func (st *stage) land(ctx context.Context, c detail.Commit, edit func(*catalog, *run) error) error {
+func (st *stage) land(ctx context.Context, c detail.Commit, floors map[string]roster.Order, edit func(*catalog, *run) error) error {
 	s := st.store
 	if err := st.reduceSpills(ctx); err != nil {
 		return err
@@ -114,12 +114,17 @@ func (st *stage) land(ctx context.Context, c detail.Commit, edit func(*catalog, 
 		return err
 	}
 	defer r.batch.Close()
-	if hasNames {
+	if c.Check != nil {
+		err = st.preview(ctx, c, r, floors)
+	}
+	if err == nil && hasNames {
 		s.naming.Lock()
 		defer s.naming.Unlock()
-		if err := s.checkNamesSince(before, b.read, c.Schema.NameSpaces()); err != nil {
-			return err
-		}
+		err = s.checkNamesSince(before, b.read, c.Schema.NameSpaces())
+	}
+	if err != nil {
+		s.dropDraft(ctx, r)
+		return err
 	}
 	return s.addRun(ctx, r, func(next *catalog) error { return edit(next, r.run) })
 }

@@ -468,3 +468,56 @@ FROM (SELECT `item`, `member`, CAST(`seq` AS LARGEINT) * 18446744073709551616 + 
 LEFT JOIN (SELECT `item`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `dim` = '' GROUP BY `item`) `d` ON `d`.`item` = `r`.`item`
 WHERE `r`.`ord` >= COALESCE(`d`.`ord`, 0);
 
+-- preview
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, SUM(IF(`after` > `before`, 1, 0)), SUM(IF(`after` < `before`, 1, 0)), MAX(LEAST(`after`, `before`)) FROM (
+SELECT `item`, IF(`old` % 2 = 0 AND `old` >= `old_floor`, 1, 0) AS `before`,
+  IF(GREATEST(`old`, `new`) % 2 = 0 AND GREATEST(`old`, `new`) >= GREATEST(`old_floor`, `new_floor`), 1, 0) AS `after` FROM (
+SELECT `r`.`item`, `r`.`old`, GREATEST(COALESCE(`f`.`ord`, 0), COALESCE(`d`.`ord`, 0), COALESCE(`a`.`ord`, 0)) AS `old_floor`,
+  IF(`r`.`own` >= COALESCE(`nf`.`ord`, 0) AND `r`.`own` >= COALESCE(`nd`.`ord`, 0),
+    IF(`r`.`own` % 2 = 0, 92233720368547758082, LEAST(`r`.`own`, 92233720368547758083)), CAST(-1 AS LARGEINT)) AS `new`,
+  LEAST(GREATEST(COALESCE(`nf`.`ord`, 0), COALESCE(`nd`.`ord`, 0), COALESCE(`c`.`ord`, 0)), 92233720368547758082) AS `new_floor`
+FROM (SELECT `item`, `member`, `dim`, MAX(`old`) AS `old`, MAX(`own`) AS `own` FROM (
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo'
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 1 AND 1 AND `dim` > 'geo' UNION ALL
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 2 AND 8
+    AND `item` IN (SELECT `item` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` IN (0, 1, 2) AND `item` BETWEEN 2 AND 8)
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 2 AND 8 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku'
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 9 AND 9 AND `dim` < 'sku' UNION ALL
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6) `s` GROUP BY `item`, `member`, `dim`) `r`
+LEFT JOIN (SELECT `item`, `dim`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 9) `f` ON `f`.`item` = `r`.`item` AND `f`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 9 AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
+LEFT JOIN (SELECT `dim`, `ord` FROM `db`.`p_floors` WHERE `item` = -1) `a` ON `a`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, `dim`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `item` BETWEEN 1 AND 9 GROUP BY `item`, `dim`) `nf`
+  ON `nf`.`item` = `r`.`item` AND `nf`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `item` BETWEEN 1 AND 9 AND `dim` = '' GROUP BY `item`) `nd`
+  ON `nd`.`item` = `r`.`item`
+LEFT JOIN (SELECT `item`, `dim`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 2 AND `item` BETWEEN 1 AND 9 GROUP BY `item`, `dim`) `c`
+  ON `c`.`item` = `r`.`item` AND `c`.`dim` = `r`.`dim`
+) `o`) `m` GROUP BY `item` ORDER BY `item`;
+
+-- preview
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, SUM(IF(`after` > `before`, 1, 0)), SUM(IF(`after` < `before`, 1, 0)), MAX(LEAST(`after`, `before`)) FROM (
+SELECT `item`, IF(`old` % 2 = 0 AND `old` >= `old_floor`, 1, 0) AS `before`,
+  IF(GREATEST(`old`, `new`) % 2 = 0 AND GREATEST(`old`, `new`) >= GREATEST(`old_floor`, `new_floor`), 1, 0) AS `after` FROM (
+SELECT `r`.`item`, `r`.`old`, GREATEST(COALESCE(`f`.`ord`, 0), COALESCE(`d`.`ord`, 0), COALESCE(`a`.`ord`, 0)) AS `old_floor`,
+  IF(`r`.`own` >= COALESCE(`nf`.`ord`, 0) AND `r`.`own` >= COALESCE(`nd`.`ord`, 0),
+    IF(`r`.`own` % 2 = 0, 92233720368547758082, LEAST(`r`.`own`, 92233720368547758083)), CAST(-1 AS LARGEINT)) AS `new`,
+  LEAST(GREATEST(COALESCE(`nf`.`ord`, 0), COALESCE(`nd`.`ord`, 0), COALESCE(`c`.`ord`, 0)), 92233720368547758082) AS `new_floor`
+FROM (SELECT `item`, `member`, `dim`, MAX(`old`) AS `old`, MAX(`own`) AS `own` FROM (
+  SELECT `item`, `member`, `dim`, `ord` AS `old`, CAST(-1 AS LARGEINT) AS `own` FROM `db`.`p_members` WHERE `item` BETWEEN 1 AND 8
+  UNION ALL SELECT `item`, `member`, `dim`, CAST(-1 AS LARGEINT), CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0) FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 0 AND `item` BETWEEN 1 AND 8) `s` GROUP BY `item`, `member`, `dim`) `r`
+LEFT JOIN (SELECT `item`, `dim`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8) `f` ON `f`.`item` = `r`.`item` AND `f`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 8 AND `dim` = '') `d` ON `d`.`item` = `r`.`item`
+LEFT JOIN (SELECT `dim`, `ord` FROM `db`.`p_floors` WHERE `item` = -1) `a` ON `a`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, `dim`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `item` BETWEEN 1 AND 8 GROUP BY `item`, `dim`) `nf`
+  ON `nf`.`item` = `r`.`item` AND `nf`.`dim` = `r`.`dim`
+LEFT JOIN (SELECT `item`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 1 AND `item` BETWEEN 1 AND 8 AND `dim` = '' GROUP BY `item`) `nd`
+  ON `nd`.`item` = `r`.`item`
+LEFT JOIN (SELECT `item`, `dim`, MAX(CAST(`seq` AS LARGEINT) * 18446744073709551616 + CAST(`tie` AS LARGEINT) + IF(`tie` < 0, 18446744073709551616, 0)) AS `ord` FROM `db`.`p_staged` WHERE `load_id` = 7 AND `kind` = 2 GROUP BY `item`, `dim`) `c`
+  ON `c`.`dim` = `r`.`dim`
+) `o`) `m` GROUP BY `item` ORDER BY `item`;
+
