@@ -34,7 +34,10 @@ type Request struct {
 	// whole number is a counter, anything else a time.
 	AsOf    string
 	Replace detail.Replace
-	// Force lets a source with no rows replace the whole dataset.
+	// Gate, if set, may hold the load. With or without one, a source with no rows
+	// may not replace the whole dataset.
+	Gate *Gate
+	// Force lets the load past both.
 	Force bool
 	// Hurry is passed on in the load's notice.
 	Hurry   bool
@@ -104,6 +107,9 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
 	}
 	commit, err := all.commit(req, order)
+	if err == nil && !req.Force {
+		err = guard(&commit, store, req, summary)
+	}
 	if err != nil {
 		return Summary{}, err
 	}
@@ -127,6 +133,25 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		summary.OutrankedBy = order.spell(state.HighestSeq)
 	}
 	return summary, err
+}
+
+func emptiesAll(req Request, t detail.Tally) bool {
+	return req.Replace == detail.ReplaceAll && t.Landed+t.Rejected == 0
+}
+
+// guard holds a load for its tally, or has the commit weigh it.
+func guard(c *detail.Commit, store detail.Store, req Request, s Summary) error {
+	switch w := (weighing{req.Gate, store, req.Workers}); {
+	case req.Gate == nil && emptiesAll(req, s.Tally):
+		return heldEmpty("")
+	case req.Gate == nil:
+		return nil
+	case emptiesAll(req, s.Tally):
+		c.Check = w.holdEmpty
+	case req.Replace != detail.ReplaceNothing:
+		c.Check = w.check
+	}
+	return req.Gate.checkRejected(s)
 }
 
 // account is what a worker, or all of them, made of the rows.
@@ -243,10 +268,7 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 	if t.Rejected == 0 {
 		c.FloorDims = slices.Sorted(maps.Keys(a.dims))
 	}
-	if t.Landed+t.Rejected == 0 && req.Replace == detail.ReplaceAll {
-		if !req.Force {
-			return c, roster.Inputf("the input has no rows, so --replace=all would empty the dataset; pass --force if that is meant")
-		}
+	if emptiesAll(req, t) {
 		c.FloorDims = req.Rules.Schema.DimNames()
 		if dim := req.Columns.Constants[adapter.Dim]; dim != "" {
 			c.FloorDims = []string{dim}
@@ -254,6 +276,11 @@ func (a *account) commit(req Request, order *orderer) (c detail.Commit, err erro
 		// A floor in the wrong kind of order could hide every later event.
 		if c.Schema.Order = req.Rules.Schema.Order; c.Schema.Order == "" {
 			c.FloorDims = nil
+		}
+		if !req.Force && req.AsOf == "" && order.ordering == roster.Counter {
+			// It will be held. With no counter to go by, it is weighed as if it outranked all.
+			c.Stamp = roster.Rank(roster.MaxID, 0, true)
+			return c, nil
 		}
 	}
 	if c.Stamp, err = order.stamp(a, c.Position); len(c.FloorDims) > 0 {

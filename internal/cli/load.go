@@ -74,7 +74,7 @@ Name a column "-" to leave it unread.`,
 	flags.StringVar(&f.memberType, "member-type", "", "`type` of members, int or string; fixed per dimension")
 	flags.StringVar(&f.asOf, "as-of", "", "`order` of rows with no seq or time, and of --replace: a time or a counter (default now)")
 	flags.StringVar(&f.replace, "replace", "", "make the input the whole truth for its items, or for all (`items|all`)")
-	flags.BoolVar(&f.force, "force", false, "publish over another store's files; let an empty input replace all")
+	flags.BoolVar(&f.force, "force", false, "let the load past the gate, and publish over another store's files")
 	flags.BoolVar(&f.landOnly, "land-only", false, "leave the publishing to the next export, or to a rebuild by workers")
 	for flag, values := range map[string][]string{
 		"replace": {"items", "all"}, "quotes": {"enclose", "text"}, "item-type": {"int", "string"}, "member-type": {"int", "string"},

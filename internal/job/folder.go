@@ -32,6 +32,7 @@ type watched struct {
 	landed     *stamp
 	landedHere bool
 	failure    error
+	failedAt   time.Time
 }
 
 func newFolderPoller(w *watcher) (poller, error) {
@@ -59,9 +60,8 @@ func (w *folderPoller) poll(ctx context.Context) error {
 		f := w.files[path]
 		if f.failure = w.landFile(ctx, path, f); errors.Is(f.failure, errInDoubt) {
 			return f.failure
-		} else if f.failure != nil {
-			f.since = time.Now().Add(retryFile)
 		}
+		f.failedAt = time.Now()
 	}
 	maps.DeleteFunc(w.files, func(path string, f *watched) bool { return f.landed == nil && !present[path] })
 	var failures []string
@@ -89,7 +89,8 @@ func (w *folderPoller) list(ctx context.Context) (due []string, present map[stri
 		if w.files[path], present[path] = f, true; f.sight != sightOf(info) {
 			f.sight, f.since, f.failure = sightOf(info), now, nil
 		}
-		if (f.landed == nil || f.landed.sight != f.sight) && now.Sub(f.since) >= w.source.Folder.Settle.Or(2*time.Second) {
+		isNew, isSettled := f.landed == nil || f.landed.sight != f.sight, now.Sub(f.since) >= w.source.Folder.Settle.Or(2*time.Second)
+		if isNew && isSettled && (f.failure == nil || w.mayRetry(ctx, f.failure, f.failedAt)) {
 			due = append(due, path)
 		}
 	})

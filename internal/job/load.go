@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -110,7 +111,8 @@ func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
 		return loaded, err
 	}
 	req, err := j.request(r)
-	if err == nil && j.settings.Archive && len(load.Copies)+len(load.Pipes()) == 0 {
+	req.Gate = j.gate()
+	if err == nil && (j.settings.Archive || load.Force && j.hasWatchers()) && len(load.Copies)+len(load.Pipes()) == 0 {
 		r.Files, err = stampFiles(ctx, j.tree(&load), &load)
 		req.Receipt = func(ingest.Summary) ([]byte, error) {
 			if err := r.checkUnchanged(ctx, j.tree(&load)); err != nil {
@@ -159,13 +161,31 @@ func (j *Job) request(r receipt) (req ingest.Request, err error) {
 		}
 	}
 	req = ingest.Request{
-		Source: source.Parts, Names: sourceNames(load.Paths), Columns: &columns, Rules: j.settings.Rules(),
+		Source: j.orNoRows(load, source.Parts), Names: sourceNames(load.Paths), Columns: &columns, Rules: j.settings.Rules(),
 		AsOf: load.AsOf, Replace: load.Replace, Force: load.Force,
 		Workers: j.options.Dataset.Store.Workers, Clock: j.lander.Clock, Streamed: r.Streamed, Folder: r.Folder,
 	}
 	req.Rules.MemberType = load.MemberType
 	req.Rules.Schema, err = req.Rules.Schema.Extend(roster.Schema{Items: load.ItemType})
 	return req, err
+}
+
+// orNoRows reads folders with no files as an input with no rows, if they are to replace
+// all. So the gate says what they would remove, and --force can mean it.
+func (j *Job) orNoRows(load *Load, source adapter.Source) adapter.Source {
+	return func(ctx context.Context, yield func(*adapter.Part) error) error {
+		err := source(ctx, yield)
+		if !errors.Is(err, roster.ErrInput) || load.Replace != detail.ReplaceAll {
+			return err
+		}
+		for _, path := range load.Paths {
+			found := false
+			if path == files.Stdin || j.tree(load).Walk(ctx, path, func(files.File) { found = true }) != nil || found {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // sourceNames keeps a long list of paths from swelling the manifest.

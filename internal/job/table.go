@@ -58,7 +58,7 @@ func (p *tablePoller) poll(ctx context.Context) error {
 	switch {
 	case slices.EqualFunc(listed, p.landed.Files, stamp.looksLike):
 		return nil
-	case slices.EqualFunc(listed, p.failed, stamp.looksLike) && time.Since(p.failedAt) < retryFile:
+	case slices.EqualFunc(listed, p.failed, stamp.looksLike) && !p.mayRetry(ctx, p.failure, p.failedAt):
 		return p.failure
 	}
 	if err := p.running.driver.AwaitRoom(ctx); err != nil {

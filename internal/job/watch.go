@@ -14,6 +14,7 @@ import (
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/pipeline"
+	"github.com/roster/roster/release"
 )
 
 // retryFile is how long an input that failed, and has not changed, is left alone.
@@ -26,6 +27,7 @@ type watcher struct {
 	ingest.Monitor
 	name   string
 	source config.Source
+	forced forcedLoads
 }
 
 // poller is what one run of a watcher knows.
@@ -105,13 +107,21 @@ func (w *watcher) land(ctx context.Context, r receipt, unchanged func() error) (
 	if r.Streamed, err = w.isStreamed(ctx); err != nil {
 		return summary, err
 	}
+	forced, err := w.forcedLoad(ctx, r)
+	if err != nil {
+		return summary, err
+	}
+	if r.Load.Force = forced != nil; r.Load.Force && r.Load.Replace != detail.ReplaceNothing {
+		r.Load.AsOf = forced.AsOf // an empty partition may have no other order
+	}
 	req, err := w.request(r)
 	if err != nil {
 		return summary, err
 	}
 	sealed := false
+	req.Gate = w.gate()
 	req.Receipt = func(summary ingest.Summary) ([]byte, error) {
-		if ingest.NearlyAllRejected(summary.Tally, w.source.MaxRejected) {
+		if !req.Force && ingest.NearlyAllRejected(summary.Tally, w.source.MaxRejected) {
 			return nil, roster.Inputf("%d of %d rows are bad, such as %s", summary.Rejected, summary.Landed+summary.Rejected, &summary.Rejects[0])
 		}
 		if err := unchanged(); err != nil {
@@ -120,9 +130,12 @@ func (w *watcher) land(ctx context.Context, r receipt, unchanged func() error) (
 		sealed = true
 		return r.seal()
 	}
-	if summary, err = ingest.Load(ctx, w.Store, req); err == nil {
+	switch summary, err = ingest.Load(ctx, w.Store, req); {
+	case err == nil:
 		w.running.driver.Notify(summary.Notice)
-	} else if sealed {
+	case errors.Is(err, release.ErrHeld):
+		err = heldInput{err, r}
+	case sealed:
 		err = fmt.Errorf("%w: %w", errInDoubt, err)
 	}
 	return summary, err
