@@ -27,7 +27,7 @@ type Options struct {
 	FileBytes  int // after which a file ends; default 16 MiB
 	RowMembers int // see delta.Rows
 	MaxChain   int // the most versions' deltas that a reader applies; default 16
-	BloomBits  int // for each item in a file's bloom filter; default 10
+	BloomBits  int // for each item in a file's bloom filter; default 24, as a chain's false positives add up
 	Workers    int // for compaction; default one per core, up to eight
 }
 
@@ -61,7 +61,7 @@ type Draft struct {
 func NewDraft(ctx context.Context, out objstore.Store, shelf *Shelf, base *Manifest, head Manifest, options Options) *Draft {
 	options.FileBytes = cmp.Or(options.FileBytes, 16<<20)
 	options.MaxChain = cmp.Or(options.MaxChain, 16)
-	options.BloomBits = cmp.Or(options.BloomBits, head.Policy.BloomBits, 10)
+	options.BloomBits = cmp.Or(options.BloomBits, head.Policy.BloomBits, 24)
 	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
 	base = cmp.Or(base, &Manifest{})
 	head.Format, head.Base = Format, base.Checksum

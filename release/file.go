@@ -11,8 +11,8 @@ type File struct {
 	Version uint64     `json:"version"` // that wrote it, or for a rebuild's earlier layers one before
 	First   roster.Key `json:"first"`
 	Last    roster.Key `json:"last"` // inclusive
-	// Pages carry their own checksums. With this one over the page index and
-	// footer, part of a file can be trusted without hashing all of it.
+	// The footer has checksums of all before it. With this one over the page index
+	// and footer, part of a file can be trusted without hashing all of it.
 	FooterBytes int64  `json:"footer_bytes"`
 	FooterCRC32 uint32 `json:"footer_crc32"`
 }

@@ -3,6 +3,7 @@ package release
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"hash/crc32"
 
@@ -106,7 +107,7 @@ func (w *fileWriter[Row]) start(first roster.Key) {
 	for _, column := range []string{"members", "removed", "added", "text"} {
 		options = append(options, parquet.SkipPageBounds(column), parquet.SkipPageStatistics(column))
 	}
-	if w.kind == snapshotKind {
+	if w.kind == snapshotKind || w.kind == deltaKind {
 		options = append(options, parquet.BloomFilters(parquet.SplitBlockFilter(uint(w.draft.options.BloomBits), "item")))
 	}
 	w.writer = parquet.NewGenericWriter[Row](w.buffer, options...)
@@ -124,6 +125,7 @@ func (w *fileWriter[Row]) endFile() error {
 		return err
 	}
 	footerAt := w.buffer.Len()
+	w.writer.SetKeyValueMetadata(blockSumsKey, hex.EncodeToString(appendBlockSums(nil, w.buffer.Bytes())))
 	if err := w.writer.Close(); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type groupID struct {
 // group is the key columns of a row group. Columns that its file lacks are nil.
 type group struct {
 	groupID
-	file                        *parquet.File
+	*table
 	item, lo, hi, count, digest []uint64
 	cleared                     []bool
 	dim                         []int32 // indexes into dims
@@ -51,9 +51,10 @@ func (g *group) endsBefore(row int, key roster.Key) bool {
 	return g.end(row).Less(key)
 }
 
-func (g *group) chunk(column string) parquet.ColumnChunk {
-	if c := g.file.Root().Column(column); c != nil {
-		return g.file.RowGroups()[g.index].ColumnChunks()[c.Index()]
+// chunkOf returns a row group's part of a column, or nil if the file lacks that.
+func chunkOf(file *parquet.File, group int, column string) *parquet.FileColumnChunk {
+	if c := file.Root().Column(column); c != nil {
+		return file.RowGroups()[group].ColumnChunks()[c.Index()].(*parquet.FileColumnChunk)
 	}
 	return nil
 }
@@ -62,7 +63,7 @@ func (s *Shelf) group(t *table, id groupID) (*group, error) {
 	if g, ok := s.groups.Get(id); ok {
 		return g, nil
 	}
-	g := &group{groupID: id, file: t.file}
+	g := &group{groupID: id, table: t}
 	if err := s.guard(id.path, g.read); err != nil {
 		return nil, err
 	}
@@ -70,18 +71,13 @@ func (s *Shelf) group(t *table, id groupID) (*group, error) {
 	return g, nil
 }
 
+var errDisorder = errors.New("its rows are not in order, or not within range")
+
 func (g *group) read() error {
-	rows := int(g.file.RowGroups()[g.index].NumRows())
-	ints := func(column string, into *[]uint64) error {
-		return g.readColumn(column, rows, func(page parquet.Page) int {
-			data := page.Data()
-			*into = append(slices.Grow(*into, rows-len(*into)), data.Uint64()...)
-			return len(*into)
-		})
-	}
 	return errors.Join(
-		ints("item", &g.item), ints("id", &g.item), ints("lo", &g.lo), ints("hi", &g.hi), ints("count", &g.count), ints("digest", &g.digest),
-		g.readColumn("cleared", rows, func(page parquet.Page) int {
+		g.readSets(), g.readInts("id", &g.item),
+		g.readInts("lo", &g.lo), g.readInts("hi", &g.hi), g.readInts("count", &g.count), g.readInts("digest", &g.digest),
+		g.readColumn("cleared", func(page parquet.Page) int {
 			values := make([]parquet.Value, page.NumValues())
 			n, _ := page.Values().ReadValues(values) // a short read fails the count
 			for _, v := range values[:n] {
@@ -89,7 +85,14 @@ func (g *group) read() error {
 			}
 			return len(g.cleared)
 		}),
-		g.readColumn("dim", rows, func(page parquet.Page) int {
+	)
+}
+
+// readSets reads which set each row is of.
+func (g *group) readSets() error {
+	return errors.Join(
+		g.readInts("item", &g.item),
+		g.readColumn("dim", func(page parquet.Page) int {
 			for names := page.Dictionary(); len(g.dims) < names.Len(); {
 				g.dims = append(g.dims, names.Index(int32(len(g.dims))).String())
 			}
@@ -100,17 +103,27 @@ func (g *group) read() error {
 	)
 }
 
+func (g *group) rows() int { return int(g.file.RowGroups()[g.index].NumRows()) }
+
+func (g *group) readInts(column string, into *[]uint64) error {
+	return g.readColumn(column, func(page parquet.Page) int {
+		data := page.Data()
+		*into = append(slices.Grow(*into, g.rows()-len(*into)), data.Uint64()...)
+		return len(*into)
+	})
+}
+
 // readColumn hands each page to take, which returns the values it has so far.
-func (g *group) readColumn(column string, rows int, take func(parquet.Page) int) error {
-	chunk := g.chunk(column)
+func (g *group) readColumn(column string, take func(parquet.Page) int) error {
+	chunk := chunkOf(g.file, g.index, column)
 	if chunk == nil {
 		return nil
 	}
-	pages := chunk.Pages()
+	pages := chunk.PagesFrom(g.body)
 	defer pages.Close()
 	for taken := 0; ; {
 		page, err := pages.ReadPage()
-		if errors.Is(err, io.EOF) && taken == rows {
+		if errors.Is(err, io.EOF) && taken == g.rows() {
 			return nil
 		}
 		if err != nil {
@@ -140,32 +153,41 @@ func (b *blobs) at(s *Shelf, g *group, column string, row int) ([]byte, error) {
 	return b.values[row-b.first], nil
 }
 
-func (b *blobs) load(g *group, column string, row int) error {
+func (b *blobs) load(g *group, column string, row int) (err error) {
 	parquet.Release(b.page)
-	b.group, b.page, b.first, b.values = g, nil, row, b.values[:0]
-	chunk := g.chunk(column)
+	b.group, b.first = g, row
+	if b.page, err = readPage(chunkOf(g.file, g.index, column), g.body, row); err != nil {
+		return err
+	}
+	b.values = appendBlobs(b.values[:0], b.page)
+	_ = b.values[0] // an empty page is damage, and guard reports it
+	return nil
+}
+
+// readPage returns the page that holds a row, from that row on.
+func readPage(chunk *parquet.FileColumnChunk, body io.ReaderAt, row int) (parquet.Page, error) {
 	if _, err := chunk.OffsetIndex(); err != nil { // without it, a seek reads every page before
-		return err
+		return nil, err
 	}
-	pages := chunk.Pages()
+	pages := chunk.PagesFrom(body)
 	defer pages.Close()
-	err := pages.SeekToRow(int64(row))
-	if err == nil {
-		b.page, err = pages.ReadPage()
+	if err := pages.SeekToRow(int64(row)); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return err
-	}
-	data := b.page.Data()
+	return pages.ReadPage()
+}
+
+// appendBlobs appends a page's values, which lie in its memory. Null is nil.
+func appendBlobs(values [][]byte, page parquet.Page) [][]byte {
+	data := page.Data()
 	bytes, offsets := data.ByteArray()
-	levels := b.page.DefinitionLevels()
-	for i := range int(b.page.NumValues()) {
+	levels := page.DefinitionLevels()
+	for i := range int(page.NumValues()) {
 		var value []byte
 		if levels == nil || levels[i] > 0 {
 			value, offsets = bytes[offsets[0]:offsets[1]], offsets[1:]
 		}
-		b.values = append(b.values, value)
+		values = append(values, value)
 	}
-	_ = b.values[0] // an empty page is damage, and guard reports it
-	return nil
+	return values
 }

@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
+	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -23,7 +23,7 @@ type Check int
 const (
 	// CheckWhole hashes the whole file.
 	CheckWhole Check = iota
-	// CheckParts checks the footer, and each page as it is read.
+	// CheckParts checks the footer, and each other part as it is read.
 	CheckParts
 )
 
@@ -45,6 +45,7 @@ type table struct {
 	once   sync.Once
 	err    error
 	object objstore.Object
+	body   io.ReaderAt // for pages
 	file   *parquet.File
 }
 
@@ -113,26 +114,67 @@ func (s *Shelf) table(ctx context.Context, f File) (*table, error) {
 }
 
 func (s *Shelf) open(ctx context.Context, t *table, f File) (err error) {
-	object, err := s.from.Open(ctx, f.Path)
-	if err != nil {
-		return accessError{err}
-	}
-	t.object = markedObject{object}
-	if err = checkSize(f, t.object.Size()); err != nil {
+	if t.object, err = openObject(ctx, s.from, f); err != nil {
 		return err
 	}
-	sum, from, want := sha256.New(), int64(0), f.SHA256
 	if s.check == CheckParts {
-		sum, from, want = crc32.NewIEEE(), f.Bytes-f.FooterBytes, fmt.Sprintf("%08x", f.FooterCRC32)
-	}
-	if _, err = io.Copy(sum, io.NewSectionReader(t.object, from, f.Bytes-from)); err != nil {
+		o, err := readOutline(t.object, f)
+		if err == nil {
+			t.body, t.file = o.body(t.object), o.file
+		}
 		return err
 	}
-	if fmt.Sprintf("%x", sum.Sum(nil)) != want {
-		return errors.New("it does not match its checksum")
+	sum := sha256.New()
+	if _, err = io.Copy(sum, io.NewSectionReader(t.object, 0, f.Bytes)); err != nil {
+		return err
 	}
-	t.file, err = parquet.OpenFile(t.object, f.Bytes, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if fmt.Sprintf("%x", sum.Sum(nil)) != f.SHA256 {
+		return errChecksum
+	}
+	t.body = t.object
+	t.file, err = openParquet(t.object, f)
 	return err
+}
+
+// openObject opens a file that has its size.
+func openObject(ctx context.Context, from objstore.Reader, f File) (objstore.Object, error) {
+	object, err := from.Open(ctx, f.Path)
+	if err != nil {
+		return nil, accessError{err}
+	}
+	if err = checkSize(f, object.Size()); err != nil {
+		_ = object.Close() // only ever read
+		return nil, err
+	}
+	return markedObject{object}, nil
+}
+
+// ReadFile returns a whole file that matches its hash, in buffer's memory if it fits.
+func ReadFile(ctx context.Context, from objstore.Reader, f File, buffer []byte) ([]byte, error) {
+	err := guard(from, f.Path, func() error {
+		object, err := openObject(ctx, from, f)
+		if err != nil {
+			return err
+		}
+		defer object.Close()
+		buffer = slices.Grow(buffer[:0], int(f.Bytes))[:f.Bytes]
+		sum, at := sha256.New(), int64(0)
+		for part := range slices.Chunk(buffer, 256<<10) { // hashed while it is in the processor's cache
+			if err := ctx.Err(); err != nil {
+				return accessError{err}
+			}
+			if err := readFull(object, part, at); err != nil {
+				return err
+			}
+			sum.Write(part)
+			at += int64(len(part))
+		}
+		if fmt.Sprintf("%x", sum.Sum(nil)) != f.SHA256 {
+			return errChecksum
+		}
+		return nil
+	})
+	return buffer, err
 }
 
 func checkSize(f File, size int64) error {
@@ -142,14 +184,16 @@ func checkSize(f File, size int64) error {
 	return nil
 }
 
+func (s *Shelf) guard(path string, read func() error) error { return guard(s.from, path, read) }
+
 // guard runs a read of a file, which may make parquet-go panic if it is damaged.
-func (s *Shelf) guard(path string, read func() error) (err error) {
+func guard(from objstore.Reader, path string, read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 		if err != nil {
-			err = s.damaged(path, err)
+			err = damaged(from, path, err)
 		}
 	}()
 	return read()
@@ -170,14 +214,25 @@ func (o markedObject) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
+// DamageError is a file that is missing, or is not what was published. It matches
+// roster.ErrCorrupt.
+type DamageError struct {
+	error
+	Path string // in the dataset's folder
+}
+
+func (e DamageError) Unwrap() error { return e.error }
+
+func (s *Shelf) damaged(path string, err error) error { return damaged(s.from, path, err) }
+
 // damaged names the file in err, and classes it as corruption unless it is a
 // failure to read, which a retry may cure.
-func (s *Shelf) damaged(path string, err error) error {
+func damaged(from objstore.Reader, path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return roster.Corruptf("%s/%s is missing", s.from, path)
+		return DamageError{roster.Corruptf("%s/%s is missing", from, path), path}
 	case errors.As(err, new(accessError)):
-		return fmt.Errorf("reading %s/%s: %w", s.from, path, err)
+		return fmt.Errorf("reading %s/%s: %w", from, path, err)
 	}
-	return roster.Corruptf("%s/%s is damaged: %w", s.from, path, err)
+	return DamageError{roster.Corruptf("%s/%s is damaged: %w", from, path, err), path}
 }
