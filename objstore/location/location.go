@@ -13,6 +13,7 @@ import (
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/objstore/hdfs"
 	"github.com/roster/roster/objstore/s3"
+	"github.com/roster/roster/objstore/web"
 )
 
 // Settings say how servers are reached. The zero value goes by Hadoop's and AWS's
@@ -88,6 +89,18 @@ func (o *Opener) Open(location string) (objstore.Store, error) {
 		return objstore.Dir(location), nil
 	}
 	return o.Remote(location)
+}
+
+// Reader is Open for those who only read, and so also takes http:// and https://.
+func (o *Opener) Reader(location string) (objstore.Reader, error) {
+	if !strings.HasPrefix(location, "http://") && !strings.HasPrefix(location, "https://") {
+		return o.Open(location)
+	}
+	folder, err := web.New(location, web.Settings{Patience: o.settings.Patience})
+	if err != nil {
+		return nil, err
+	}
+	return folder, nil
 }
 
 // Remote returns the folder or file at a URL.
