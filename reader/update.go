@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
@@ -14,102 +13,275 @@ import (
 	"github.com/roster/roster/release"
 )
 
-// Load reads one version into memory, checking every file and digest. Number 0
-// means the newest.
-func Load(ctx context.Context, from objstore.Reader, number uint64) (*Version, error) {
-	m, err := release.ReadManifest(ctx, from, number)
-	if err != nil {
-		return nil, err
+// smallBytes is the most that a set takes in a block, where a change copies all of it.
+const smallBytes = 2 << 10
+
+// change returns the files that lead from v to the next version. Those of a shard do
+// only if v has as many shards.
+func (v *Version) change(next view) *release.Manifest {
+	if v.filtered() {
+		return next.manifest
 	}
-	return load(ctx, from, m)
+	return next.own
 }
 
-func load(ctx context.Context, from objstore.Reader, m *release.Manifest) (*Version, error) {
-	shelf := release.NewShelf(from, release.CheckWhole)
-	defer shelf.Close()
-	var u update
-	if err := shelf.CheckedScan(ctx, m, u.change); err != nil {
-		return nil, err
-	}
-	return u.finish(ctx, shelf, &Version{}, m, func(t release.Texts) []release.File { return t.Files })
-}
-
-// apply returns the version after v, and leaves v as it is.
-func (v *Version) apply(ctx context.Context, from objstore.Reader, m *release.Manifest) (*Version, error) {
-	wrongBase := roster.Corruptf("%s: version %d does not follow the version %d that is held: %w", from, m.Version, v.Number(), delta.ErrWrongBase)
-	if m.Base != v.manifest.Checksum {
+// apply returns the version after v, and leaves v as it is. change is next's manifest,
+// or its shard's.
+func (v *Version) apply(ctx context.Context, from objstore.Reader, next view, change *release.Manifest) (*Version, error) {
+	wrongBase := roster.Corruptf("%s: version %d does not follow the version %d that is held: %w", from, next.Number(), v.Number(), delta.ErrWrongBase)
+	if next.manifest.Base != v.manifest.Checksum {
 		return nil, wrongBase
 	}
 	shelf := release.NewShelf(from, release.CheckWhole)
 	defer shelf.Close()
-	u := update{items: mapEdit[[]*Set]{sharedMap: v.items}}
-	err := shelf.Change(ctx, m).Scan(roster.Everything(), u.change)
+	u := newUpdate(v, next)
+	err := shelf.Change(ctx, change).Scan(roster.Everything(), u.change)
+	if err == nil {
+		err = u.finish(ctx, shelf, func(t release.Texts) []release.File { return t.Change })
+	}
 	if errors.Is(err, delta.ErrWrongBase) {
 		return nil, wrongBase
 	}
-	if err != nil {
-		return nil, err
-	}
-	next, err := u.finish(ctx, shelf, v, m, func(t release.Texts) []release.File { return t.Change })
-	if was := v.manifest.Totals; err == nil && (was.Members+u.growth.Count != m.Members || was.Digest+release.Digest(u.growth.Digest) != m.Digest) {
-		return nil, wrongBase
-	}
-	return next, err
+	return u.next, err
 }
 
-// update builds a version from changes in key order.
+// update builds a version from another and changes in key order.
 type update struct {
-	items   mapEdit[[]*Set]
+	next   *Version
+	edit   *edit
+	byDim  map[string]*dimension
+	tables map[string]*tableWriter // of the dimensions that this update owns
+
+	// The set that is being changed: in big, or while it is small in members.
+	dim     *dimension
 	item    uint64
-	set     *Set      // being changed
-	growth  delta.Sum // of the finished sets
-	patcher patcher
+	was     Set
+	big     *bigSet
+	members []uint64
+
+	packer                     packer
+	removed, added, flips, old []uint64
+}
+
+func newUpdate(base *Version, next view) *update {
+	u := &update{
+		next: &Version{view: next, sum: base.sum, attrs: base.attrs, names: map[string]*table{}},
+		edit: new(edit), byDim: map[string]*dimension{}, tables: map[string]*tableWriter{},
+	}
+	maps.Copy(u.byDim, base.byDim)
+	maps.Copy(u.next.names, base.names)
+	return u
+}
+
+// own returns a dimension that the update may change.
+func (u *update) own(dim string) *dimension {
+	if u.tables[dim] == nil {
+		d := *cmp.Or(u.byDim[dim], &dimension{name: dim})
+		u.byDim[dim], u.tables[dim] = &d, &tableWriter{table: &d.small, edit: u.edit}
+	}
+	return u.byDim[dim]
 }
 
 func (u *update) change(c *delta.Change) error {
-	if u.set == nil || c.Item != u.item || c.Dim != u.set.dim {
-		u.endSet()
-		before := (&Version{items: u.items.sharedMap}).Lookup(c.Item, c.Dim)
-		u.item, u.set, u.growth = c.Item, &Set{dim: c.Dim}, u.growth.Minus(before.sum)
-		if !c.Cleared {
-			u.set.sum, u.set.segments = before.sum, slices.Clone(before.segments)
-		}
+	removed, added := c.Removed, c.Added
+	if s := u.next.shard; s.of > 1 {
+		u.removed, u.added = append(u.removed[:0], removed...), append(u.added[:0], added...)
+		removed, added = s.keep(u.removed), s.keep(u.added)
 	}
-	return u.set.apply(c, &u.patcher)
+	if c.Item > roster.MaxID || len(added) > 0 && added[len(added)-1] > roster.MaxID {
+		return delta.ErrWrongBase
+	}
+	if !c.Cleared && len(removed)+len(added) == 0 {
+		return nil
+	}
+	if u.dim == nil || c.Item != u.item || c.Dim != u.dim.name {
+		u.endSet()
+		u.startSet(c)
+	}
+	u.next.sum = u.next.sum.Plus(delta.SumOf(c.Item, c.Dim, added)).Minus(delta.SumOf(c.Item, c.Dim, removed))
+	if u.big != nil {
+		return u.patch(removed, added)
+	}
+	u.old = append(u.old[:0], u.members...)
+	if err := u.merge(removed, added); err != nil {
+		return err
+	}
+	if len(u.members) > looseMembers {
+		u.big = new(bigSet)
+		u.big.add(u.edit, &u.packer, u.members)
+	}
+	return nil
+}
+
+func (u *update) startSet(c *delta.Change) {
+	u.dim, u.item = u.own(c.Dim), c.Item
+	u.was, u.big, u.members = u.dim.set(c.Item), nil, u.members[:0]
+	switch {
+	case c.Cleared:
+		for members := range u.was.pieces() {
+			u.next.sum = u.next.sum.Minus(delta.SumOf(c.Item, c.Dim, members))
+		}
+	case u.was.big != nil:
+		u.big = new(*u.was.big)
+	default:
+		u.members = u.was.small.appendTo(u.members, 0)
+	}
+}
+
+// merge sets members to old with a change, which must fit it.
+func (u *update) merge(removed, added []uint64) error {
+	u.flips = delta.Subtract(u.flips[:0], u.old, removed)
+	u.members = delta.Union(u.members[:0], u.flips, added)
+	if len(u.flips) != len(u.old)-len(removed) || len(u.members) != len(u.flips)+len(added) {
+		return delta.ErrWrongBase
+	}
+	return nil
+}
+
+// add packs members into segments. No segment that the set has may cover any of them.
+func (b *bigSet) add(e *edit, p *packer, members []uint64) {
+	b.count += uint64(len(members))
+	p.cut(members, func(piece packed, own []uint64) {
+		b.segments.put(e, own[len(own)-1], segment{base: slices.Clone(piece)})
+	})
+}
+
+// patch changes the big set, a segment at a time.
+func (u *update) patch(removed, added []uint64) error {
+	for segments := &u.big.segments; len(removed)+len(added) > 0; {
+		key, g := segments.ceiling(min(first(removed), first(added)))
+		nRemoved, nAdded, within := len(removed), len(added), g != nil
+		if within {
+			nRemoved, nAdded = delta.Below(removed, key+1), delta.Below(added, key+1)
+		} else if !segments.empty() { // extend the last, or rising ids would make a segment per version
+			key, g = segments.ceiling(segments.last())
+		}
+		var err error
+		if within && mayKeep(8*(len(g.flips)+nRemoved+nAdded), g.base) {
+			err = u.flip(key, g, removed[:nRemoved], added[:nAdded])
+		} else {
+			err = u.repack(key, g, removed[:nRemoved], added[:nAdded])
+		}
+		if err != nil {
+			return err
+		}
+		removed, added = removed[nRemoved:], added[nAdded:]
+	}
+	return nil
+}
+
+func first(members []uint64) uint64 {
+	if len(members) == 0 {
+		return roster.MaxID
+	}
+	return members[0]
+}
+
+// fits reports whether a segment has all that is removed, and nothing that is added.
+func (g *segment) fits(key uint64, removed, added []uint64) bool {
+	return !slices.ContainsFunc(removed, func(member uint64) bool { return !g.contains(member, key) }) &&
+		!slices.ContainsFunc(added, func(member uint64) bool { return g.contains(member, key) })
+}
+
+func (u *update) flip(key uint64, g *segment, removed, added []uint64) error {
+	if !g.fits(key, removed, added) {
+		return delta.ErrWrongBase
+	}
+	u.old = delta.Union(u.old[:0], removed, added)
+	u.flips = appendXor(u.flips[:0], g.flips, u.old)
+	u.big.segments.put(u.edit, key, segment{g.base, append([]uint64(nil), u.flips...)})
+	u.big.count += uint64(len(added) - len(removed))
+	return nil
+}
+
+// repack replaces a segment, if there is one, with its changed members.
+func (u *update) repack(key uint64, g *segment, removed, added []uint64) error {
+	u.old = u.takeSegment(u.old[:0], key, g)
+	if err := u.merge(removed, added); err != nil {
+		return err
+	}
+	// A remnant joins the next segment, so that none stays small for good.
+	if next, g := u.big.segments.ceiling(key); g != nil && len(u.members) < smallBytes/8 && len(g.base) != bitsetBytes {
+		u.members = u.takeSegment(u.members, next, g)
+	}
+	u.big.add(u.edit, &u.packer, u.members)
+	return nil
+}
+
+func (u *update) takeSegment(dst []uint64, key uint64, g *segment) []uint64 {
+	if g != nil {
+		before := len(dst)
+		dst = g.appendTo(dst, key)
+		u.big.count -= uint64(len(dst) - before)
+		u.big.segments.remove(u.edit, key)
+	}
+	return dst
 }
 
 func (u *update) endSet() {
-	if u.set == nil {
+	if u.dim == nil {
 		return
 	}
-	sets := slices.DeleteFunc(slices.Clone(u.items.get(u.item)), func(s *Set) bool { return s.dim == u.set.dim })
-	if u.set.Count() > 0 {
-		sets = append(sets, u.set)
-		slices.SortFunc(sets, func(a, b *Set) int { return strings.Compare(a.dim, b.dim) })
+	if u.big != nil && u.big.count <= smallBytes/8 {
+		u.big, u.members = nil, slices.AppendSeq(u.members[:0], (&Set{big: u.big}).Members())
 	}
-	u.items.put(u.item, sets, len(sets) > 0)
-	u.growth, u.set = u.growth.Plus(u.set.sum), nil
+	set := Set{big: u.big}
+	if u.big == nil {
+		set = u.packer.set(u.edit, u.members)
+	}
+	if len(set.small)+len(u.was.small) > 0 {
+		u.tables[u.dim.name].put(u.item, set.small)
+	}
+	if set.big != nil {
+		u.dim.big.put(u.edit, u.item, set.big)
+	} else if u.was.big != nil {
+		u.dim.big.remove(u.edit, u.item)
+	}
+	u.dim = nil
 }
 
-// finish adds the attributes and names in the files that pick chooses.
-func (u *update) finish(ctx context.Context, shelf *release.Shelf, base *Version, m *release.Manifest, pick func(release.Texts) []release.File) (*Version, error) {
+// set packs a whole set. A small one is valid until the packer's next use.
+func (p *packer) set(e *edit, members []uint64) (set Set) {
+	if len(members) <= plainMembers {
+		return Set{small: p.words(members)}
+	}
+	p.cut(members, func(piece packed, own []uint64) {
+		if len(own) == len(members) && len(piece) <= smallBytes {
+			set.small = piece
+			return
+		}
+		if set.big == nil {
+			set.big = &bigSet{count: uint64(len(members))}
+		}
+		set.big.segments.put(e, own[len(own)-1], segment{base: slices.Clone(piece)})
+	})
+	return set
+}
+
+// finish adds the attributes and names in the files that pick chooses, and checks the
+// members against the manifest.
+func (u *update) finish(ctx context.Context, shelf *release.Shelf, pick func(release.Texts) []release.File) error {
 	u.endSet()
-	var err error
-	read := func(into sharedMap[string], texts release.Texts) sharedMap[string] {
-		edit := mapEdit[string]{sharedMap: into}
-		err = cmp.Or(err, shelf.Texts(ctx, pick(texts)).Each(func(id uint64, text []byte) error {
-			edit.put(id, string(text), len(text) > 0)
+	for _, w := range u.tables {
+		w.flush()
+	}
+	v := u.next
+	if v.setDims(u.byDim); !v.filtered() && (v.sum.Count != v.own.Members || v.digest() != v.own.Digest) {
+		return delta.ErrWrongBase
+	}
+	read := func(into *table, texts release.Texts) error {
+		w := tableWriter{table: into, edit: u.edit}
+		defer w.flush()
+		return shelf.Texts(ctx, pick(texts)).Each(func(id uint64, text []byte) error {
+			w.put(id, text)
 			return nil
-		}))
-		return edit.sharedMap
+		})
 	}
-	v := &Version{manifest: m, items: u.items.sharedMap, attrs: read(base.attrs, m.Attrs), names: map[string]sharedMap[string]{}}
-	maps.Copy(v.names, base.names)
-	for dim, texts := range m.Names {
-		v.names[dim] = read(v.names[dim], texts)
+	for dim, texts := range v.manifest.Names {
+		v.names[dim] = new(*cmp.Or(v.names[dim], new(table)))
+		if err := read(v.names[dim], texts); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return v, nil
+	return read(&v.attrs, v.manifest.Attrs)
 }

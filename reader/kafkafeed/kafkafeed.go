@@ -5,6 +5,7 @@ package kafkafeed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ type Feed struct {
 	Topic   string
 	Dataset string
 	// Poll is how often the files are looked at all the same, since a lost last
-	// message leaves no gap to see. Default 10 s.
+	// message leaves no gap to see, and a promotion sends none. Default 10 s.
 	Poll time.Duration
 	// Notify, if set, is told of each new version and each failure, one at a time.
 	Notify func(*reader.Version, error)
@@ -43,6 +44,7 @@ func Follow(ctx context.Context, r *reader.Reader, from Feed) {
 	defer topic.Close()
 	var polling sync.WaitGroup
 	defer polling.Wait()
+	polling.Go(func() { r.Heartbeat(ctx) })
 	polling.Go(func() {
 		for pipeline.Sleep(ctx, cmp.Or(f.Poll, 10*time.Second)) {
 			f.step(ctx, func() error { return r.Refresh(ctx) })
@@ -100,8 +102,8 @@ func (f *follower) take(ctx context.Context, a *feed.Assembler, m *kafka.Message
 	if err == nil && files != nil {
 		err = f.reader.Advance(ctx, files, version)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, reader.ErrVetoed) {
 		return f.reader.Refresh(ctx)
 	}
-	return nil
+	return err
 }

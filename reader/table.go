@@ -1,0 +1,242 @@
+package reader
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+)
+
+const (
+	blockEntries = 64
+	blockBytes   = 8 << 10 // of values, after which a block ends
+)
+
+// entries is ascending ids with a value each, in bytes that the collector need not
+// scan: a count of 4 bytes, the ids in 8 each, the values' ends in 4 each, the values.
+type entries []byte
+
+func (e entries) len() int {
+	if len(e) == 0 {
+		return 0
+	}
+	return int(le.Uint32(e))
+}
+
+func (e entries) id(i int) uint64 { return le.Uint64(e[4+8*i:]) }
+
+func (e entries) value(i int) []byte {
+	n, start := e.len(), uint32(0)
+	ends := e[4+8*n:]
+	if i > 0 {
+		start = le.Uint32(ends[4*i-4:])
+	}
+	return ends[4*n:][start:le.Uint32(ends[4*i:])]
+}
+
+func (e entries) get(id uint64) (value []byte, found bool) {
+	if len(e) > 0 {
+		if i := wordsBelow(e[4:], e.len(), id); e.id(i) == id {
+			return e.value(i), true
+		}
+	}
+	return nil, false
+}
+
+// entryList builds entries. The zero value is empty.
+type entryList struct {
+	ids    []uint64
+	ends   []uint32
+	values []byte
+}
+
+func (l *entryList) reset() { l.ids, l.ends, l.values = l.ids[:0], l.ends[:0], l.values[:0] }
+
+func (l *entryList) add(id uint64, value []byte) {
+	l.values = append(l.values, value...)
+	l.ids, l.ends = append(l.ids, id), append(l.ends, uint32(len(l.values)))
+}
+
+func (l *entryList) full() bool { return len(l.ids) >= blockEntries || len(l.values) >= blockBytes }
+
+func (l *entryList) last() uint64 { return l.ids[len(l.ids)-1] }
+
+func (l *entryList) size() int { return 4 + 12*len(l.ids) + len(l.values) }
+
+// take empties the list into dst.
+func (l *entryList) take(dst entries) entries {
+	if len(l.ids) == 0 {
+		return dst[:0]
+	}
+	dst = le.AppendUint32(slices.Grow(dst[:0], l.size()), uint32(len(l.ids)))
+	for _, id := range l.ids {
+		dst = le.AppendUint64(dst, id)
+	}
+	for _, end := range l.ends {
+		dst = le.AppendUint32(dst, end)
+	}
+	dst = append(dst, l.values...)
+	l.reset()
+	return dst
+}
+
+// overlaid yields the entries of both in order. Those of over win.
+func overlaid(under, over entries) iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for i, j, more := 0, 0, true; more && (i < under.len() || j < over.len()); {
+			if j == over.len() || i < under.len() && under.id(i) < over.id(j) {
+				more, i = yield(under.id(i), under.value(i)), i+1
+				continue
+			}
+			if i < under.len() && under.id(i) == over.id(j) {
+				i++
+			}
+			more, j = yield(over.id(j), over.value(j)), j+1
+		}
+	}
+}
+
+// block is entries with their latest changes beside them, so that scattered changes
+// do not copy every block. An empty value in patch is a removal.
+type block struct{ base, patch entries }
+
+func (b *block) all() iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for id, value := range overlaid(b.base, b.patch) {
+			if len(value) > 0 && !yield(id, value) {
+				return
+			}
+		}
+	}
+}
+
+// table maps ids to bytes. A block's key is at or above its ids, and below the next block's.
+type table struct{ blocks directory[block] }
+
+// get returns nothing for an id that is absent.
+func (t *table) get(id uint64) []byte {
+	_, b := t.blocks.ceiling(id)
+	if b == nil {
+		return nil
+	}
+	value, found := b.patch.get(id)
+	if !found {
+		value, _ = b.base.get(id)
+	}
+	return value
+}
+
+// apartFrom yields the ids in order, but for the blocks that other shares.
+func (t *table) apartFrom(other *table) iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for key, b := range t.blocks.apartFrom(&other.blocks) {
+			if twin := other.blocks.get(key); twin != nil && same(b.base, twin.base) && same(b.patch, twin.patch) {
+				continue
+			}
+			for id, value := range b.all() {
+				if !yield(id, value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// differing visits, once each, the ids whose values differ between two tables.
+func differing(before, after *table, visit func(id uint64)) {
+	for id, value := range after.apartFrom(before) {
+		if !bytes.Equal(value, before.get(id)) {
+			visit(id)
+		}
+	}
+	for id := range before.apartFrom(after) {
+		if len(after.get(id)) == 0 {
+			visit(id)
+		}
+	}
+}
+
+// mayKeep reports whether changes of some bytes may stay beside what they change. All
+// that is held then stays within a sixth of the content, with the allocator's rounding.
+func mayKeep(changes int, base []byte) bool {
+	return changes <= min(len(base)/10, len(base)/6-(cap(base)-len(base)))
+}
+
+// tableWriter changes a table in ascending order of ids.
+type tableWriter struct {
+	*table
+	edit            *edit
+	pending, merged entryList // pending all belongs to one block
+	key             uint64    // of that block; above all ids if there is none
+	changes, patch  entries
+}
+
+// put sets a value, or removes the id if that is empty. It shows after flush.
+func (w *tableWriter) put(id uint64, value []byte) {
+	if len(w.pending.ids) > 0 && (id > w.key || w.pending.full()) {
+		w.flush()
+	}
+	if len(w.pending.ids) == 0 {
+		var b *block
+		if w.key, b = w.blocks.ceiling(id); b == nil {
+			w.key = 1 << 63
+		}
+	}
+	w.pending.add(id, value)
+}
+
+func (w *tableWriter) flush() {
+	if len(w.pending.ids) == 0 {
+		return
+	}
+	var old block
+	key, b := w.blocks.ceiling(w.pending.ids[0])
+	within := b != nil
+	if !within && !w.blocks.empty() && !w.pending.full() { // or rising ids would make a block per version
+		key, b = w.blocks.ceiling(w.blocks.last())
+	}
+	if b != nil {
+		old = *b
+	}
+	w.changes = w.pending.take(w.changes)
+	hidden := 0 // bytes of the base that the patch makes useless
+	for id, value := range overlaid(old.patch, w.changes) {
+		was, _ := old.base.get(id)
+		if hidden += max(0, len(was)-len(value)); len(was)+len(value) > 0 {
+			w.merged.add(id, value)
+		}
+	}
+	if within && mayKeep(w.merged.size()+hidden, old.base) {
+		w.blocks.put(w.edit, key, block{old.base, w.merged.take(nil)})
+		return
+	}
+	w.patch = w.merged.take(w.patch)
+	if b != nil {
+		w.blocks.remove(w.edit, key)
+	}
+	w.rewrite(&block{old.base, w.patch})
+	if next, b := w.blocks.ceiling(key); within && b != nil && len(w.merged.ids) > 0 && w.merged.size() < blockEntries*12/2 {
+		following := *b // a remnant joins it
+		w.blocks.remove(w.edit, next)
+		w.rewrite(&following)
+	}
+	w.endBlock()
+}
+
+func (w *tableWriter) rewrite(b *block) {
+	left := b.base.len() + b.patch.len()
+	for id, value := range b.all() {
+		// A few more entries are better kept than made a block of their own.
+		if w.merged.full() && (left > blockEntries/4 || len(w.merged.ids) >= 2*blockEntries || len(w.merged.values) >= blockBytes) {
+			w.endBlock()
+		}
+		w.merged.add(id, value)
+		left--
+	}
+}
+
+func (w *tableWriter) endBlock() {
+	if len(w.merged.ids) > 0 {
+		last := w.merged.last()
+		w.blocks.put(w.edit, last, block{base: w.merged.take(nil)})
+	}
+}
