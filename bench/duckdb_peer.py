@@ -24,10 +24,20 @@ def quote(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def report(db: duckdb.DuckDBPyConnection, statement: str) -> None:
+    start = time.perf_counter()
+    db.execute(statement)
+    seconds = time.perf_counter() - start
+    print(json.dumps({"version": duckdb.__version__, "seconds": seconds}))
+
+
 def main(job: str, source: str, output: str) -> None:
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
     db.execute("SET preserve_insertion_order = false")
+    if job == "read":
+        report(db, f"CREATE TABLE lists AS FROM read_parquet({quote(source)})")
+        return
     columns = COLUMNS
     if source.endswith(".strings.csv"):
         columns = columns.replace("BIGINT", "VARCHAR", 2)
@@ -39,13 +49,11 @@ def main(job: str, source: str, output: str) -> None:
         db.execute(f"CREATE TABLE clean AS {LIVE} ORDER BY item, member")
         db.execute("SET preserve_insertion_order = false")
         rows = "clean"
-    start = time.perf_counter()
-    db.execute(
+    report(
+        db,
         f"""COPY (SELECT item, list_sort(list(member)) m FROM {rows} GROUP BY 1)
-            TO {quote(output)} (COMPRESSION zstd)"""
+            TO {quote(output)} (COMPRESSION zstd)""",
     )
-    seconds = time.perf_counter() - start
-    print(json.dumps({"version": duckdb.__version__, "seconds": seconds}))
 
 
 if __name__ == "__main__":

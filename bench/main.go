@@ -59,7 +59,7 @@ func run() (err error) {
 		{"load", (*bench).load}, {"text", (*bench).text}, {"rebuild", (*bench).rebuild}, {"change", (*bench).change},
 		{"scatter", (*bench).scatter}, {"shapes", (*bench).shapes}, {"giant", (*bench).giant}, {"tenfold", (*bench).tenfold},
 		{"stream", (*bench).stream}, {"latency", (*bench).latency}, {"soak", (*bench).soak}, {"hdfs", (*bench).hdfs},
-		{"workers", (*bench).workers}, {"doris", (*bench).doris}, {"codec", (*bench).codec},
+		{"workers", (*bench).workers}, {"doris", (*bench).doris}, {"codec", (*bench).codec}, {"readers", (*bench).readers},
 	}
 	var names []string
 	for _, s := range suites {

@@ -23,6 +23,7 @@ type Shape struct {
 	// those are removals.
 	UpdateShare float64
 	RandomIDs   bool // spread ids over 63 bits; else members lie in four dense bands
+	EvenItems   bool // leave a gap after each item, so that its range does not tell who is absent
 	Sorted      bool // in item order; else shuffled
 }
 
@@ -90,6 +91,8 @@ func (w *Workload) item(rank int) uint64 {
 	switch {
 	case w.RandomIDs:
 		return w.hash(1, uint64(rank)) >> 1
+	case w.EvenItems:
+		return 10_000_000_000 + 2*w.permute(2, uint64(rank), uint64(w.Items))
 	case w.Sorted:
 		return 10_000_000_000 + uint64(rank)
 	}
