@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
@@ -20,6 +24,8 @@ type base struct {
 	manifest *release.Manifest // nil if there is nothing to build on
 	damage   error             // why not
 	foreign  bool
+	// last is the newest manifest that can be read, or an empty one. Damage ends no pin or policy.
+	last *release.Manifest
 }
 
 func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, error) {
@@ -27,7 +33,7 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 	if err == nil && found < state.Version { // probing stops at a gap
 		found, err = release.NewestListed(ctx, e.out)
 	}
-	b := base{newest: max(found, state.Version)}
+	b := base{newest: max(found, state.Version), last: &release.Manifest{}}
 	if err != nil || b.newest == 0 {
 		return b, err
 	}
@@ -43,13 +49,15 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 			if b.foreign, err = e.isForeign(ctx, m); err != nil {
 				return b, err
 			}
-			allowed = allowed || m.Store == state.Succeeds
+			b.last, allowed = m, allowed || m.Store == state.Succeeds
 		} else if !errors.Is(b.damage, roster.ErrCorrupt) {
 			return b, b.damage
+		} else if b.last, err = e.lastReadable(ctx); err != nil {
+			return b, err
 		}
 	}
 	if b.foreign && !allowed {
-		return b, fmt.Errorf("%s was %w, so publishing could drop its members; use that store if the dataset has moved, or restore it, or pass --force to replace them with what this one holds", e.out, ErrForeignStore)
+		return b, Foreign(e.out, b.last)
 	}
 	if found < b.newest {
 		b.damage = roster.Corruptf("version %d is missing from %s", b.newest, e.out)
@@ -61,6 +69,23 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 		b.manifest = m
 	}
 	return b, nil
+}
+
+// Foreign is the error for files, with the newest version m, that a store may not replace.
+func Foreign(out objstore.Reader, m *release.Manifest) error {
+	return fmt.Errorf("%w: %s was %w, so publishing could drop its %s items and %s members. Use that store if the dataset has moved, or restore it, "+
+		"or fill this one from the files with roster seed. To replace them with what this one holds, pass --force",
+		release.ErrHeld, out, ErrForeignStore, humanize.Comma(int64(m.Items)), humanize.Comma(int64(m.Members)))
+}
+
+func (e *Exporter) lastReadable(ctx context.Context) (*release.Manifest, error) {
+	versions, err := release.Versions(ctx, e.out)
+	for _, version := range slices.Backward(versions) {
+		if m, err := release.ReadManifest(ctx, e.out, version); !errors.Is(err, roster.ErrCorrupt) {
+			return m, err
+		}
+	}
+	return &release.Manifest{}, err
 }
 
 // isForeign reads the store afresh, since another exporter may have published

@@ -57,6 +57,13 @@ func (c *comparison) run(ctx context.Context, out sink) error {
 	return nil
 }
 
+func (c *comparison) runWithNames(ctx context.Context, out sink) error {
+	if err := c.run(ctx, out); err != nil {
+		return err
+	}
+	return c.compareNames(ctx, detail.AllItems(), out)
+}
+
 func (c *comparison) compareMembers(ctx context.Context, out sink) error {
 	done, total := uint64(0), bigitem.Rows(c.tasks)
 	return pipeline.Job[worker, outcome]{

@@ -225,8 +225,10 @@ func (d *Driver) round(ctx context.Context) error {
 	err := pipeline.Guard(func() (err error) {
 		if damage != nil {
 			d.exporter.options.Log.Warn("rebuilding after a failed check", "cause", damage)
-			_, err = d.exporter.Rebuild(ctx)
-			return err
+			// Otherwise the export says what is wrong, or finds it mended.
+			if _, err = d.exporter.Rebuild(ctx); !IsRefusal(err) {
+				return err
+			}
 		}
 		// A load that only the sweep finds may have been urgent.
 		state, err := d.exporter.store.State(ctx)
@@ -278,7 +280,7 @@ func (d *Driver) exportUrgent(ctx context.Context) error {
 	if settled {
 		err = d.exporter.retire(ctx, whole)
 	}
-	if errors.Is(err, errPartial) { // there is no sound version to change, so they go with the next full one
+	if errors.Is(err, errPartial) { // the version is unsound or pinned, so they go with the next round
 		d.add(backlog{due: time.Now()})
 		return nil
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	// Policy overrides what the newest version has, where it is set.
 	Policy release.Policy
 	Gate   release.Gate
+	// Actor is recorded in the versions that nobody else asked for.
+	Actor string
 	// Force allows publishing over files that came from another store.
 	Force bool
 	// Lease is the right to export from a shared store.
@@ -57,6 +59,8 @@ type Exporter struct {
 	passes           map[*pass]bool
 	compacting       bool // in the background, and so not at commits
 
+	retainer retainer
+
 	settled    map[string]time.Time               // committed plans, and when they are to be deleted
 	compaction atomic.Pointer[release.Compaction] // awaits the next commit
 	holds      holds
@@ -79,16 +83,6 @@ type Result struct {
 	Published bool
 }
 
-// The causes of versions.
-const (
-	causeLoad     = "load"
-	causeStream   = "stream"
-	causeHeld     = "held"
-	causeUrgent   = "urgent"
-	causeRebuild  = "rebuild"
-	causeTakeover = "takeover"
-)
-
 // New returns an exporter from store to out.
 func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
@@ -103,6 +97,7 @@ func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 		options.Progress = func(uint64, uint64) {}
 	}
 	e := &Exporter{store: store, out: out, options: options, passes: map[*pass]bool{}, settled: map[string]time.Time{}}
+	e.retainer.Out, e.retainer.users = out, map[*uint64]bool{}
 	for _, l := range e.lanes() {
 		l.shelf = release.NewShelf(out, release.CheckParts)
 	}
@@ -130,12 +125,12 @@ func (e *Exporter) AwaitVersion(ctx context.Context, after uint64) (*release.Man
 
 // Export publishes all that has landed and is not published yet.
 func (e *Exporter) Export(ctx context.Context) (Result, error) {
-	return e.exportMain(ctx, intent{cause: causeLoad, exclusive: true})
+	return e.exportMain(ctx, intent{cause: release.CauseLoad, exclusive: true})
 }
 
 // ExportPaced is Export, but holds some items back for ExportHeld.
 func (e *Exporter) ExportPaced(ctx context.Context, pace Pace) (Result, error) {
-	return e.exportMain(ctx, intent{cause: causeStream, pace: pace})
+	return e.exportMain(ctx, intent{cause: release.CauseStream, pace: pace})
 }
 
 // TakeOver comes before any other export under a lease. If the last holder may
@@ -146,7 +141,7 @@ func (e *Exporter) TakeOver(ctx context.Context) error {
 		return nil
 	}
 	for {
-		if _, err := e.exportMain(ctx, intent{cause: causeTakeover, exclusive: true}); err == nil {
+		if _, err := e.exportMain(ctx, intent{cause: release.CauseTakeover, exclusive: true}); err == nil {
 			return e.options.Lease.Fenced(ctx)
 		} else if !errors.Is(err, release.ErrConflict) {
 			return err
@@ -158,14 +153,27 @@ func (e *Exporter) TakeOver(ctx context.Context) error {
 func (e *Exporter) ExportHeld(ctx context.Context) (Result, error) {
 	e.slow.Lock()
 	defer e.slow.Unlock()
-	return e.export(ctx, &e.slow, intent{cause: causeHeld})
+	return e.export(ctx, &e.slow, intent{cause: release.CauseHeld})
 }
 
 // Ready reports what would stop any export, so that a load can fail before it lands.
 func (e *Exporter) Ready(ctx context.Context) error {
+	_, err := e.presentBase(ctx)
+	return err
+}
+
+func (e *Exporter) presentBase(ctx context.Context) (base, error) {
 	state, err := e.store.State(ctx)
-	if err == nil {
-		_, err = e.findBase(ctx, state)
+	if err != nil {
+		return base{}, err
+	}
+	return e.findBase(ctx, state)
+}
+
+func (e *Exporter) readyToRebuild(ctx context.Context) error {
+	b, err := e.presentBase(ctx)
+	if err == nil && b.last.Pin != nil {
+		err = noRebuild(b.last.Pin)
 	}
 	return err
 }
@@ -201,6 +209,7 @@ func needsEverything(err error) bool {
 // Compact shortens the newest version's chains beside any exports. The next
 // version takes the result over. From the first call on, commits do not compact.
 func (e *Exporter) Compact(ctx context.Context) error {
+	defer e.Keep()()
 	e.fast.Lock()
 	e.compacting = true
 	m, waiting := e.Newest(), e.compaction.Load() != nil

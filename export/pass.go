@@ -19,6 +19,8 @@ type intent struct {
 	exclusive bool   // it has the slow lane too, and so takes the held items
 	damage    error  // if set, why the newest version is not to be built on
 	plan      string // the id of the rebuild that it commits, if any
+	// target is the version that a rollback leads to. Such a pass takes no load and no held item.
+	target *release.Manifest
 }
 
 // pass is one export, from its beginning to its commit.
@@ -27,6 +29,7 @@ type pass struct {
 	lane  *lane
 	base  base
 	loads []detail.Load
+	pin   *release.Pin // of the version that it makes
 	draft *release.Draft
 	work  *comparison
 
@@ -36,17 +39,17 @@ type pass struct {
 }
 
 func (e *Exporter) export(ctx context.Context, l *lane, intent intent) (result Result, err error) {
+	defer e.Keep()()
 	e.fast.Lock()
 	p, err := e.begin(ctx, l, intent)
 	e.fast.Unlock()
 	if err != nil {
 		return Result{}, err
 	}
-	if err = p.checkBase(ctx); err == nil {
-		err = p.work.run(ctx, draftSink{p.draft})
-	}
-	if err == nil {
-		err = p.work.compareNames(ctx, detail.AllItems(), draftSink{p.draft})
+	if err = p.checkBase(ctx); err == nil && p.pin != nil {
+		err = p.work.runPinned(ctx, p.pin, draftSink{p.draft})
+	} else if err == nil {
+		err = p.work.runWithNames(ctx, draftSink{p.draft})
 	}
 	if err == nil {
 		err = p.draft.Finish()
@@ -74,7 +77,7 @@ func sortedSet(ids []uint64) []uint64 { return slices.Compact(slices.Sorted(slic
 // acted on by then is among those that it sees.
 func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, err error) {
 	p = &pass{intent: intent, lane: l}
-	if l != &e.fast {
+	if l != &e.fast && p.target == nil {
 		if p.loads, err = e.store.Pending(ctx); err != nil {
 			return nil, err
 		}
@@ -96,19 +99,18 @@ func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, 
 	if p.damage != nil && p.base.manifest != nil {
 		p.base.manifest, p.base.damage = nil, p.damage
 	}
-	sweeping := l == &e.main && slices.ContainsFunc(p.loads, isSweeping)
-	everything := !p.base.sound() || sweeping
+	if err = p.choosePin(ctx, e); err != nil {
+		return nil, err
+	}
+	sweeping := l == &e.main && p.pin == nil && slices.ContainsFunc(p.loads, isSweeping)
+	everything := !p.base.sound() || sweeping || p.cause == release.CauseResume
 	for other := range e.passes {
 		everything = everything || !other.base.sound()
 	}
-	if everything && !p.exclusive {
+	if (everything || p.pin != nil) && !p.exclusive {
 		return nil, errPartial
 	}
 
-	head := release.Manifest{
-		Version: p.base.newest + 1, Store: state.ID, StoreLoads: state.Loads, Created: e.options.Now().UTC(), Cause: p.cause, Plan: p.plan,
-		Reset: p.base.manifest == nil && p.base.newest > 0,
-	}
 	c := e.comparison(l.shelf, p.base.manifest)
 	c.schema = state.Schema
 	c.selection = detail.Selection{All: everything, Loads: loadIDs(p.loads)}
@@ -116,6 +118,7 @@ func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, 
 		return nil, err
 	}
 	switch {
+	case p.target != nil:
 	case p.exclusive:
 		_, c.selection.Since = e.holds.claim(func(*hold) bool { return true })
 	case l == &e.slow:
@@ -127,13 +130,7 @@ func (e *Exporter) begin(ctx context.Context, l *lane, intent intent) (p *pass, 
 		}
 		c.holder = e.holds.newHolder(p.pace, l.shelf.Content(ctx, p.base.manifest))
 	}
-	if l == &e.main {
-		head.Loads = describeLoads(p.loads)
-		if p.cause == causeStream && slices.ContainsFunc(p.loads, func(l detail.Load) bool { return !l.Streamed }) {
-			head.Cause = causeLoad
-		}
-	}
-	p.work, p.draft = c, release.NewDraft(ctx, e.out, l.shelf, p.base.manifest, head, e.options.Release)
+	p.work, p.draft = c, release.NewDraft(ctx, e.out, l.shelf, p.base.manifest, e.describe(ctx, p, state), e.options.Release)
 	e.passes[p] = true
 	return p, nil
 }
@@ -146,18 +143,6 @@ func loadIDs(loads []detail.Load) []detail.LoadID {
 		ids[i] = load.ID
 	}
 	return ids
-}
-
-// describeLoads gives a stream's loads from the same sources one entry.
-func describeLoads(loads []detail.Load) (entries []release.Load) {
-	for _, load := range loads {
-		i := slices.IndexFunc(entries, func(e release.Load) bool { return load.Streamed && slices.Equal(e.Sources, load.Sources) })
-		if i < 0 {
-			i, entries = len(entries), append(entries, release.Load{Sources: load.Sources})
-		}
-		entries[i].ID, entries[i].Rows = max(entries[i].ID, uint64(load.ID)), entries[i].Rows+load.Tally.Landed
-	}
-	return entries
 }
 
 // checkBase finds damage before a new version inherits it. Hashing every file
@@ -178,7 +163,7 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 	if err == nil {
 		result, err = e.commit(ctx, p)
 	}
-	if p.exclusive || p.lane == &e.slow {
+	if p.exclusive && p.target == nil || p.lane == &e.slow {
 		e.holds.release(err == nil)
 	}
 	if err != nil {
@@ -191,7 +176,7 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 	var version uint64
 	if m := result.Manifest; m != nil {
 		version = m.Version
-		p.lane.shelf.Keep(m.Content())
+		p.lane.shelf.Keep(m.AllContent())
 		e.newest.Store(m)
 	}
 	var exported []detail.LoadID
@@ -219,8 +204,12 @@ func (e *Exporter) explain(ctx context.Context, p *pass, err error) error {
 }
 
 func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
-	if p.draft.Empty() && p.cause != causeRebuild && p.cause != causeTakeover && (p.base.sound() || p.base.newest == 0) {
-		head := cmp.Or(p.head, p.base.manifest)
+	head := cmp.Or(p.head, p.base.manifest)
+	wanted, err := e.complete(ctx, p, cmp.Or(head, p.base.last))
+	if err != nil {
+		return Result{}, err
+	}
+	if !wanted {
 		if head == nil {
 			return Result{}, nil
 		}
@@ -236,6 +225,9 @@ func (e *Exporter) commit(ctx context.Context, p *pass) (Result, error) {
 	for other := range e.passes {
 		other.head = cmp.Or(m, other.head)
 	}
+	if m != nil && head != nil {
+		e.retainer.saw(head, m)
+	}
 	return Result{Manifest: m, Published: m != nil}, err
 }
 
@@ -249,4 +241,37 @@ func (d draftSink) PutAttrs(item uint64, json []byte) error { return d.Attrs().P
 
 func (d draftSink) PutName(dim string, id uint64, text []byte) error {
 	return d.Names(dim).Put(id, text)
+}
+
+// politeTries is how often commitAlone starts again for the fast lane, before that must wait.
+const politeTries = 3
+
+var errOvertaken = errors.New("the fast lane has published meanwhile")
+
+// commitAlone publishes what prepare writes, with no other version in between.
+func (e *Exporter) commitAlone(ctx context.Context, intent intent, prepare func(context.Context, *pass) error) (Result, error) {
+	for _, l := range e.lanes() {
+		l.Lock()
+		defer l.Unlock()
+	}
+	intent.exclusive = true
+	for try := 0; ; try++ {
+		p, err := e.begin(ctx, &e.main, intent)
+		if err != nil {
+			return Result{}, err
+		}
+		if try < politeTries {
+			e.fast.Unlock()
+		}
+		err = prepare(ctx, p)
+		if try < politeTries {
+			e.fast.Lock()
+		}
+		if err == nil && (p.head != nil || len(p.attributed) > 0) {
+			err = errOvertaken
+		}
+		if result, err := e.end(ctx, p, err); !errors.Is(err, errOvertaken) {
+			return result, err
+		}
+	}
 }

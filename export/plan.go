@@ -165,8 +165,11 @@ func (e *Exporter) joinPlan(ctx context.Context, run string, share Share) (*Plan
 			if p.Workers != share.Workers {
 				return nil, roster.Inputf("run %s was planned for %d workers, not %d", share.Run, p.Workers, share.Workers)
 			}
-			if over, err := e.isOver(ctx, p); err != nil || !over || share.Run != "" {
+			// The shares of a plan that was held are read anew, as the store may have been mended.
+			if over, err := e.isOver(ctx, p); !IsRefusal(err) && (err != nil || !over || share.Run != "") {
 				return p, err
+			} else if share.Force && err != nil {
+				return p, nil
 			}
 		}
 		if p, err = e.newPlan(ctx, storeOf(state), share.Workers); err != nil {
@@ -222,15 +225,37 @@ func (p *Plan) tryPath(version uint64) string {
 	return fmt.Sprintf("%s/try-%d", release.PlanDir(p.ID), version)
 }
 
-// Committed returns the version that a plan has led to, or nil. If that version's
-// manifest may have been lost, the result has only its number.
-func (e *Exporter) Committed(ctx context.Context, p *Plan) (*release.Manifest, error) {
-	names, err := e.out.List(ctx, release.PlanDir(p.ID))
+// Marks beside a plan's files reach the process that commits it, and its workers.
+const (
+	forcedMark = "forced" // the gate is passed
+	heldMark   = "held"   // it has why the plan was not committed
+)
+
+func (p *Plan) markPath(mark string) string { return path.Join(release.PlanDir(p.ID), mark) }
+
+// refusal is the text of a heldMark.
+type refusal struct{ error }
+
+// IsRefusal reports whether the gate or a pin has stopped a rebuild.
+func IsRefusal(err error) bool {
+	return errors.As(err, new(refusal)) || errors.Is(err, release.ErrHeld) || errors.Is(err, ErrPinned)
+}
+
+func triedVersions(names []string) (versions []uint64) {
 	for _, name := range names {
 		var version uint64
-		if _, notTry := fmt.Sscanf(name, "try-%d", &version); notTry != nil || version == 0 {
-			continue
+		if _, notTry := fmt.Sscanf(name, "try-%d", &version); notTry == nil && version > 0 {
+			versions = append(versions, version)
 		}
+	}
+	return versions
+}
+
+// Committed returns the version that a plan has led to, or nil. If that version's
+// manifest may have been lost, the result has only its number. It fails if the plan is held.
+func (e *Exporter) Committed(ctx context.Context, p *Plan) (*release.Manifest, error) {
+	names, err := e.out.List(ctx, release.PlanDir(p.ID))
+	for _, version := range triedVersions(names) {
 		newest, newestErr := release.Newest(ctx, e.out)
 		m, err := release.ReadManifest(ctx, e.out, version)
 		switch lost := errors.Is(err, release.ErrNoVersion) || errors.Is(err, roster.ErrCorrupt); {
@@ -241,6 +266,10 @@ func (e *Exporter) Committed(ctx context.Context, p *Plan) (*release.Manifest, e
 		case !lost && m.Plan == p.ID:
 			return m, nil
 		}
+	}
+	if slices.Contains(names, heldMark) {
+		why, err := objstore.ReadAll(ctx, e.out, p.markPath(heldMark))
+		return nil, cmp.Or[error](err, refusal{errors.New(string(why))})
 	}
 	if err == nil {
 		if _, err = e.out.Size(ctx, p.path); errors.Is(err, fs.ErrNotExist) {
@@ -289,7 +318,7 @@ func (e *Exporter) sweep(ctx context.Context, p *Plan, committed *release.Manife
 func (e *Exporter) Discard(ctx context.Context, p *Plan) {
 	ctx = context.WithoutCancel(ctx)
 	// A commit that seemed to fail may yet arrive, so such a plan is left to expire.
-	if m, err := e.Committed(ctx, p); err == nil && (m != nil || !p.tried) {
+	if m, err := e.Committed(ctx, p); (err == nil || IsRefusal(err)) && (m != nil || !p.tried) {
 		e.sweep(ctx, p, m)
 		_ = e.out.Remove(ctx, p.path)
 	}

@@ -20,13 +20,14 @@ const (
 	// A rebuild catches up beside the lanes until a round is this short, or it has had so many.
 	shortRound = 200 * time.Millisecond
 	maxRounds  = 6
-	// politeTries is how often its last round starts again for the fast lane, before that must wait.
-	politeTries = 3
 )
 
 // Rebuild publishes a fresh snapshot of the whole store.
-func (e *Exporter) Rebuild(ctx context.Context) (Result, error) {
-	p, err := e.Build(ctx, Share{})
+func (e *Exporter) Rebuild(ctx context.Context) (Result, error) { return e.RebuildAlone(ctx, Share{}) }
+
+// RebuildAlone is Rebuild for a share that has no workers.
+func (e *Exporter) RebuildAlone(ctx context.Context, all Share) (Result, error) {
+	p, err := e.Build(ctx, all)
 	if err != nil {
 		return Result{}, err
 	}
@@ -48,11 +49,21 @@ func (e *Exporter) Finish(ctx context.Context, p *Plan) (Result, error) {
 	}
 	r := &rebuild{Exporter: e, plan: p, mark: p.Mark, shelf: release.NewShelf(e.out, release.CheckParts)}
 	defer r.shelf.Close()
+	defer e.Keep()()
 	result, err := r.run(ctx)
+	if errors.Is(err, release.ErrHeld) && r.hasBase {
+		// What pending loads remove is not the rebuild's doing.
+		if _, err = e.Export(ctx); err == nil {
+			result, err = r.commitLast(ctx)
+		}
+	}
 	if errors.Is(err, roster.ErrCorrupt) {
 		// If it is the store that is damaged, this fails too.
 		r.damage, r.mark, r.suspects = err, p.Mark, nil
 		result, err = r.run(ctx)
+	}
+	if errors.Is(err, release.ErrHeld) && !errors.Is(err, ErrForeignStore) || errors.Is(err, ErrPinned) {
+		return result, errors.Join(err, e.out.Put(ctx, p.markPath(heldMark), []byte(err.Error())))
 	}
 	if result.Published {
 		e.sweep(ctx, p, result.Manifest)
@@ -73,7 +84,7 @@ func (e *Exporter) FinishPlans(ctx context.Context) error {
 		if failure == nil && len(missing) == 0 {
 			_, failure = e.Finish(ctx, p)
 		}
-		if !errors.Is(failure, errPlanGone) {
+		if !errors.Is(failure, errPlanGone) && !IsRefusal(failure) { // the last worker reports it
 			err = cmp.Or(err, failure)
 		}
 	}
@@ -93,6 +104,10 @@ func (e *Exporter) openPlans(ctx context.Context) (open []*Plan, err error) {
 		if failure == nil {
 			m, failure = e.Committed(ctx, p)
 		}
+		held := IsRefusal(failure)
+		if held {
+			failure = nil
+		}
 		superseded := slices.ContainsFunc(names[i+1:], func(later string) bool { its, _, _ := parsePlanName(later); return its == run })
 		switch delete(e.settled, name); {
 		case errors.Is(failure, fs.ErrNotExist), errors.Is(failure, errPlanGone), errors.Is(failure, roster.ErrCorrupt):
@@ -100,6 +115,7 @@ func (e *Exporter) openPlans(ctx context.Context) (open []*Plan, err error) {
 			err = cmp.Or(err, failure)
 		case superseded && m == nil, e.options.Now().Sub(p.Created) > planLife:
 			e.Discard(ctx, p)
+		case held:
 		case m == nil:
 			open = append(open, p)
 		default: // it is kept for workers that ask late
@@ -112,9 +128,10 @@ func (e *Exporter) openPlans(ctx context.Context) (open []*Plan, err error) {
 // rebuild brings a plan's content up to date, and then into the line of versions.
 type rebuild struct {
 	*Exporter
-	plan   *Plan
-	shelf  *release.Shelf
-	damage error // why the newest version is not to be built on
+	plan    *Plan
+	shelf   *release.Shelf
+	damage  error // why the newest version is not to be built on
+	hasBase bool  // in the last round
 
 	content *release.Manifest
 	mark    detail.Bookmark // content has every load before it
@@ -142,7 +159,7 @@ func (r *rebuild) run(ctx context.Context) (_ Result, err error) {
 	}
 	if err == nil && b.manifest != nil {
 		whole := release.NewShelf(r.out, release.CheckWhole)
-		err = errors.Join(whole.CheckFiles(ctx, b.manifest.Content())...)
+		err = errors.Join(whole.CheckFiles(ctx, b.manifest.AllContent())...)
 		whole.Close()
 	}
 	for round, took := 0, time.Hour; err == nil && round < maxRounds && took > shortRound; round++ {
@@ -193,10 +210,7 @@ func (r *rebuild) tryCatchUp(ctx context.Context, newest uint64) error {
 	defer draft.Close()
 	c := r.comparison(r.shelf, r.content)
 	c.selection = detail.Selection{All: !maps.Equal(next.Floors, mark.Floors), After: &mark, At: at}
-	if err = c.run(ctx, draftSink{draft}); err == nil {
-		err = c.compareNames(ctx, detail.AllItems(), draftSink{draft})
-	}
-	if err != nil {
+	if err = c.runWithNames(ctx, draftSink{draft}); err != nil {
 		return err
 	}
 	content, err := draft.Detach()
@@ -226,41 +240,15 @@ func (r *rebuild) follow(ctx context.Context, head *release.Manifest) (err error
 	if head == nil {
 		r.suspects = nil
 	} else if r.suspects == nil || r.head.Checksum != head.Checksum {
-		r.suspects, err = r.shelf.Differing(ctx, head, r.content, r.options.Workers)
+		r.suspects, err = release.Differing(ctx, release.Side{Manifest: head, Shelf: r.shelf}, release.Side{Manifest: r.content, Shelf: r.shelf}, r.options.Workers)
 	}
 	r.head = head
 	return err
 }
 
-var errOvertaken = errors.New("the fast lane has published meanwhile")
-
 // commitLast is the one round that the other exports wait for.
 func (r *rebuild) commitLast(ctx context.Context) (Result, error) {
-	r.main.Lock()
-	defer r.main.Unlock()
-	r.slow.Lock()
-	defer r.slow.Unlock()
-	r.fast.Lock()
-	defer r.fast.Unlock()
-	for try := 0; ; try++ {
-		p, err := r.begin(ctx, &r.main, intent{cause: causeRebuild, exclusive: true, damage: r.damage, plan: r.plan.ID})
-		if err != nil {
-			return Result{}, err
-		}
-		if try < politeTries {
-			r.fast.Unlock()
-		}
-		err = r.prepare(ctx, p)
-		if try < politeTries {
-			r.fast.Lock()
-		}
-		if err == nil && (p.head != nil || len(p.attributed) > 0) {
-			err = errOvertaken
-		}
-		if result, err := r.end(ctx, p, err); !errors.Is(err, errOvertaken) {
-			return result, err
-		}
-	}
+	return r.commitAlone(ctx, intent{cause: release.CauseRebuild, damage: r.damage, plan: r.plan.ID}, r.prepare)
 }
 
 func (r *rebuild) prepare(ctx context.Context, p *pass) error {
@@ -274,9 +262,28 @@ func (r *rebuild) prepare(ctx context.Context, p *pass) error {
 	if err == nil {
 		err = p.draft.Finish()
 	}
+	if err == nil {
+		err = r.gate(ctx, p)
+	}
 	if err != nil {
 		return err
 	}
 	p.work.schema, r.plan.tried = r.content.Schema, true
 	return r.out.Put(ctx, r.plan.tryPath(p.base.newest+1), nil)
+}
+
+// gate goes by the totals alone if the last version's files cannot be compared.
+func (r *rebuild) gate(ctx context.Context, p *pass) error {
+	before, after, effect := p.base.last.Totals, r.content.Totals, p.draft.Effect()
+	if r.hasBase = p.base.manifest != nil; !r.hasBase && len(p.loads) == 0 {
+		effect = release.LeastEffect(before, after)
+	}
+	held := r.options.Gate.Check("the rebuild", before, effect)
+	if held == nil || p.base.foreign { // which has been allowed
+		return nil
+	}
+	if _, err := r.out.Size(ctx, r.plan.markPath(forcedMark)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return held
 }

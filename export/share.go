@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,6 +24,8 @@ type Share struct {
 	// Run, if set, names the rebuild. Otherwise the worker joins the one for as many
 	// workers that is under way.
 	Run string
+	// Force lets the rebuild pass the gate.
+	Force bool
 }
 
 const alonePrefix = "alone-"
@@ -32,7 +35,7 @@ var runName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}$`)
 // Check reports why a share cannot be.
 func (s Share) Check() error {
 	switch {
-	case s == Share{}:
+	case s == Share{Force: s.Force}:
 	case s.Worker < 0 || s.Worker >= s.Workers || s.Workers > MaxWorkers:
 		return roster.Inputf("a worker is I/N, with N from 1 to %d and I from 0 to N-1", MaxWorkers)
 	case s.Run != "" && !runName.MatchString(s.Run):
@@ -54,12 +57,15 @@ func (s Share) run() string {
 // Build saves what is left of a share, and publishes nothing. It needs no lease,
 // holds up no export, and may run twice at once.
 func (e *Exporter) Build(ctx context.Context, share Share) (*Plan, error) {
-	if err := errors.Join(share.Check(), e.Ready(ctx)); err != nil {
+	if err := errors.Join(share.Check(), e.readyToRebuild(ctx)); err != nil {
 		return nil, err
 	}
 	run, alone := share.run(), share.Workers == 0
 	share.Workers = max(share.Workers, 1)
 	p, err := e.joinPlan(ctx, run, share)
+	if err == nil && share.Force {
+		err = cmp.Or(e.out.Put(ctx, p.markPath(forcedMark), nil), e.out.Remove(ctx, p.markPath(heldMark)))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -18,24 +18,12 @@ import (
 func (e *Exporter) ExportUrgent(ctx context.Context, paused, deleted []uint64) (result Result, settled bool, err error) {
 	e.fast.Lock()
 	defer e.fast.Unlock()
-	p, err := e.begin(ctx, &e.fast, intent{cause: causeUrgent})
+	p, err := e.begin(ctx, &e.fast, intent{cause: release.CauseUrgent})
 	if err != nil {
 		return Result{}, false, err
 	}
-	base, shelf := p.base.manifest, e.fast.shelf
-	u := urgent{
-		comparison: p.work, out: draftSink{p.draft},
-		members: shelf.Content(ctx, base), attrs: shelf.Texts(ctx, base.Attrs.Files), names: shelf.Texts(ctx, base.Names[""].Files),
-	}
-	deleted, settled = sortedSet(deleted), true
-	for _, item := range delta.Union(nil, sortedSet(paused), deleted) {
-		_, isDeleted := slices.BinarySearch(deleted, item)
-		var done bool
-		if done, err = u.settle(ctx, item, isDeleted); err != nil {
-			break
-		}
-		settled = settled && done
-	}
+	u := p.work.urgent(ctx, draftSink{p.draft})
+	settled, err = u.settleAll(ctx, paused, deleted)
 	// The others must hear of it even if nothing was published: they may be about
 	// to publish what the item had before.
 	if result, err = e.end(ctx, p, err); result.Manifest != nil {
@@ -64,6 +52,26 @@ type urgent struct {
 	members             *release.Cursor
 	attrs, names        *release.TextCursor
 	emptied, attributed []uint64
+}
+
+func (c *comparison) urgent(ctx context.Context, out sink) *urgent {
+	return &urgent{
+		comparison: c, out: out,
+		members: c.shelf.Content(ctx, c.base), attrs: c.shelf.Texts(ctx, c.base.Attrs.Files), names: c.shelf.Texts(ctx, c.base.Names[""].Files),
+	}
+}
+
+func (u *urgent) settleAll(ctx context.Context, paused, deleted []uint64) (settled bool, _ error) {
+	deleted, settled = sortedSet(deleted), true
+	for _, item := range delta.Union(nil, sortedSet(paused), deleted) {
+		_, isDeleted := slices.BinarySearch(deleted, item)
+		done, err := u.settle(ctx, item, isDeleted)
+		if err != nil {
+			return false, err
+		}
+		settled = settled && done
+	}
+	return settled, nil
 }
 
 func (u *urgent) settle(ctx context.Context, item uint64, deleted bool) (done bool, err error) {

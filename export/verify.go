@@ -25,8 +25,9 @@ type Differences struct {
 
 // Compare holds the whole store against the newest version, beside any exports,
 // and publishes nothing. Items with changes that await an export are expected to
-// differ, and are left out.
+// differ, and are left out. Under a pin, it compares only pauses and deletes.
 func (e *Exporter) Compare(ctx context.Context) (Differences, error) {
+	defer e.Keep()()
 	e.fast.Lock()
 	mark, markErr := e.store.Bookmark(ctx)
 	loads, loadsErr := e.store.Pending(ctx)
@@ -50,8 +51,10 @@ func (e *Exporter) Compare(ctx context.Context) (Differences, error) {
 	defer shelf.Close()
 	c, found := e.comparison(shelf, m), &differenceSink{}
 	c.selection = detail.Selection{All: true, Loads: loadIDs(loads), At: at}
-	if err = c.run(ctx, found); err == nil {
-		err = c.compareNames(ctx, detail.AllItems(), found)
+	if m.Pin != nil {
+		err = c.runPinned(ctx, m.Pin, found)
+	} else {
+		err = c.runWithNames(ctx, found)
 	}
 	if err != nil || len(found.sets) == 0 {
 		return Differences{}, err

@@ -1,13 +1,17 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/objstore"
@@ -75,26 +79,39 @@ func PutAck(ctx context.Context, out objstore.Store, a Ack) error {
 
 // Acks returns each reader's last report, by name. One that cannot be read has
 // expired, and says so in Problem.
-func Acks(ctx context.Context, from objstore.Reader) (acks []Ack, _ error) {
+func Acks(ctx context.Context, from objstore.Reader) ([]Ack, error) {
 	names, err := from.List(ctx, readersDir)
-	for _, file := range names {
-		name, isAck := strings.CutSuffix(file, ".json")
-		if !isAck || CheckReaderName(name) != nil {
-			continue
+	acks := make([]Ack, len(names))
+	var reading errgroup.Group
+	reading.SetLimit(16)
+	for i, file := range names {
+		if name, isAck := strings.CutSuffix(file, ".json"); isAck && CheckReaderName(name) == nil {
+			reading.Go(func() (err error) {
+				acks[i], err = readAck(ctx, from, name)
+				return err
+			})
 		}
-		data, err := objstore.ReadAll(ctx, from, ackPath(name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		var a Ack
-		if json.Unmarshal(data, &a) != nil || a.Check() != nil || a.Name != name {
-			a = Ack{Name: name, Problem: "its acknowledgement is unreadable"}
-		}
-		acks = append(acks, a)
 	}
-	return acks, err
+	err = cmp.Or(reading.Wait(), err)
+	return slices.DeleteFunc(acks, func(a Ack) bool { return a.Name == "" }), err
+}
+
+// readAck returns the zero value if there is none.
+func readAck(ctx context.Context, from objstore.Reader, name string) (a Ack, _ error) {
+	data, err := objstore.ReadAll(ctx, from, ackPath(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return a, nil
+	}
+	if json.Unmarshal(data, &a) != nil || a.Check() != nil || a.Name != name {
+		a = Ack{Name: name, Problem: "its acknowledgement is unreadable"}
+	}
+	return a, err
+}
+
+// LiveAcks is Acks without the readers that have expired.
+func LiveAcks(ctx context.Context, from objstore.Reader, now time.Time) ([]Ack, error) {
+	acks, err := Acks(ctx, from)
+	return slices.DeleteFunc(acks, func(a Ack) bool { return !a.Live(now) }), err
 }
 
 // Live reports whether the reader still counts.

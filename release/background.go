@@ -15,13 +15,16 @@ type Compaction struct{ draft *Draft }
 // Compact returns nil if m's chains are short enough.
 func Compact(ctx context.Context, out objstore.Store, shelf *Shelf, m *Manifest, options Options) (*Compaction, error) {
 	d := NewDraft(ctx, out, shelf, m, *m, options)
-	d.manifest.Names, d.manifest.Plan = maps.Clone(m.Names), ""
-	if err := d.compact(); err != nil || slices.Equal(d.manifest.Content(), m.Content()) {
+	d.manifest.Names, d.manifest.Shards, d.manifest.Plan = maps.Clone(m.Names), slices.Clone(m.Shards), ""
+	if err := d.compact(); err != nil || slices.Equal(d.manifest.AllContent(), m.AllContent()) {
 		d.Close()
 		return nil, err
 	}
 	return &Compaction{d}, nil
 }
+
+// Version returns the one that was compacted.
+func (c *Compaction) Version() uint64 { return c.draft.base.Version }
 
 // Close deletes the files, unless a commit has taken them.
 func (c *Compaction) Close() {
@@ -48,6 +51,12 @@ func (c *Compaction) adopt(head *Manifest) *Manifest {
 	next.Attrs.Files, next.Names = swap(head.Attrs.Files, old.Attrs.Files, compacted.Attrs.Files), map[string]Texts{}
 	for dim, texts := range head.Names {
 		next.Names[dim] = Texts{Files: swap(texts.Files, old.Names[dim].Files, compacted.Names[dim].Files)}
+	}
+	next.Shards, fits = slices.Clone(head.Shards), fits && len(head.Shards) == len(old.Shards)
+	for i := 0; fits && i < len(next.Shards); i++ {
+		s := &next.Shards[i]
+		fits = slices.Equal(s.Snapshot, old.Shards[i].Snapshot)
+		s.Snapshot, s.Deltas = compacted.Shards[i].Snapshot, swap(s.Deltas, old.Shards[i].Deltas, compacted.Shards[i].Deltas)
 	}
 	if !fits {
 		return head

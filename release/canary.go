@@ -1,8 +1,10 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/objstore"
@@ -23,4 +25,36 @@ func Stable(ctx context.Context, from objstore.Reader, m *Manifest) (uint64, err
 // Promote lets all readers serve a version.
 func Promote(ctx context.Context, out objstore.Store, version uint64) error {
 	return advance(ctx, out, promotedPath, version)
+}
+
+// PromoteAcknowledged promotes the highest version that every live canary reader serves
+// whole. It returns 0 if that is stable already, or if there is no such reader.
+func PromoteAcknowledged(ctx context.Context, out objstore.Store, newest *Manifest, now time.Time) (version uint64, _ error) {
+	stable, err := Stable(ctx, out, newest)
+	if err != nil || stable == newest.Version {
+		return 0, err
+	}
+	acks, err := LiveAcks(ctx, out, now)
+	if err != nil {
+		return 0, err
+	}
+	for _, a := range acks {
+		if !a.Canary {
+			continue
+		}
+		if a.Version <= stable {
+			return 0, nil
+		}
+		m, err := ReadManifest(ctx, out, a.Version)
+		if errors.Is(err, ErrNoVersion) || err == nil && !a.Matches(m) {
+			return 0, nil
+		} else if err != nil {
+			return 0, err
+		}
+		version = min(cmp.Or(version, a.Version), a.Version)
+	}
+	if version == 0 {
+		return 0, nil
+	}
+	return version, Promote(ctx, out, version)
 }

@@ -14,8 +14,15 @@ import (
 // change files for followers.
 func (d *Draft) compact() (err error) {
 	m := &d.manifest
-	if err = d.compactDeltas(); err != nil {
+	if err = d.compactDeltas(m); err != nil {
 		return err
+	}
+	for i := range m.Shards {
+		view := m.Shard(i)
+		if err = d.compactDeltas(view); err != nil {
+			return err
+		}
+		m.Shards[i].Snapshot, m.Shards[i].Deltas = view.Snapshot, view.Deltas
 	}
 	if m.Attrs.Files, err = d.compactTexts(m.Attrs.Files, attrsKind); err != nil {
 		return err
@@ -32,25 +39,24 @@ func (d *Draft) compact() (err error) {
 // compactDeltas folds the deltas into the snapshot if they are a fair share of
 // the files that they touch. Otherwise that would rewrite a lot for little, and
 // it merges the latest deltas into one.
-func (d *Draft) compactDeltas() error {
-	m := &d.manifest
+func (d *Draft) compactDeltas(m *Manifest) error {
 	layers, size := layersOf(m.Deltas), Bytes(m.Deltas)
 	heavy := size > Bytes(m.Snapshot)/2 && size > int64(d.options.FileBytes)/16
 	if len(layers) <= d.options.MaxChain && !heavy {
 		return nil
 	}
-	touched, touchedBytes, err := d.touchedFiles()
+	touched, touchedBytes, err := d.touchedFiles(m)
 	if err != nil {
 		return err
 	}
 	if 4*size >= touchedBytes {
-		return d.fold(touched)
+		return d.fold(m, touched)
 	}
 	keep := d.layersToKeep(layers)
 	before := &Manifest{Snapshot: m.Snapshot, Deltas: slices.Concat(layers[:keep]...)}
 	latest := slices.Concat(layers[keep:]...)
 	w := d.newDeltaWriter(before)
-	if err := d.rewrite(nil, latest, roster.Everything(), w.write); err != nil {
+	if err := d.rewrite(nil, latest, roster.Everything(), nil, w); err != nil {
 		return err
 	}
 	merged, err := w.finish()
@@ -83,8 +89,7 @@ func tile(snapshot []File, i int) roster.Span {
 
 var errFound = errors.New("found")
 
-func (d *Draft) touchedFiles() (touched []bool, bytes int64, err error) {
-	m := &d.manifest
+func (d *Draft) touchedFiles(m *Manifest) (touched []bool, bytes int64, err error) {
 	deltas := d.shelf.cursor(d.ctx, nil, m.Deltas)
 	for i, f := range m.Snapshot {
 		// The file's first set may have been cleared in the tile before.
@@ -101,12 +106,11 @@ func (d *Draft) touchedFiles() (touched []bool, bytes int64, err error) {
 }
 
 // fold rewrites each stretch of touched snapshot files with the deltas applied.
-func (d *Draft) fold(touched []bool) error {
-	m := &d.manifest
+func (d *Draft) fold(m *Manifest, touched []bool) error {
 	var snapshot []File
 	w := d.newSnapshotWriter()
 	rewrite := func(span roster.Span) error {
-		if err := d.rewrite(m, nil, span, w.write); err != nil {
+		if err := d.rewrite(m, nil, span, nil, w); err != nil {
 			return err
 		}
 		files, err := w.finish()
@@ -135,19 +139,32 @@ func (d *Draft) fold(touched []bool) error {
 	return nil
 }
 
-// rewrite passes to write, as fresh rows, a span of a version's content, or if
-// there is no version, of what deltas do together.
-func (d *Draft) rewrite(version *Manifest, deltas []File, span roster.Span, write func([]delta.Row) error) error {
+// rowWriter is a snapshotWriter or a deltaWriter.
+type rowWriter interface {
+	write([]delta.Row) error
+	endFile() error
+	finish() ([]File, error)
+}
+
+// rewrite writes, as fresh rows, a span of a version's content, or if there is no
+// version, of what deltas do together. If pick is set, it says which of the writers
+// gets a member, if any does.
+func (d *Draft) rewrite(version *Manifest, deltas []File, span roster.Span, pick func(member uint64) int, writers ...rowWriter) error {
 	files := deltas
 	if version != nil {
 		files = slices.Concat(version.Snapshot, version.Deltas)
 	}
 	spans := SplitAtFiles(span, files)
-	return pipeline.Job[struct{}, delta.Rows]{
+	return pipeline.Job[dealer, []delta.Rows]{
 		Tasks: len(spans), Workers: min(d.options.Workers, 4), // a result is about a file
-		Work: func(ctx context.Context, task int, _ *struct{}, rows *delta.Rows) error {
-			rows.Reset()
-			rows.RowMembers = d.options.RowMembers
+		Work: func(ctx context.Context, task int, dealer *dealer, rows *[]delta.Rows) error {
+			if *rows == nil {
+				*rows = make([]delta.Rows, len(writers))
+			}
+			for i := range *rows {
+				(*rows)[i].Reset()
+				(*rows)[i].RowMembers = d.options.RowMembers
+			}
 			cursor := d.shelf.cursor(ctx, nil, deltas)
 			if version != nil {
 				cursor = d.shelf.Content(ctx, version)
@@ -157,17 +174,22 @@ func (d *Draft) rewrite(version *Manifest, deltas []File, span roster.Span, writ
 			step := pipeline.Courtesy(ctx)
 			err := cursor.Scan(spans[task], func(c *delta.Change) error {
 				if c.Item != joined.Item || c.Dim != joined.Dim || len(joined.Added)+len(joined.Removed) >= 16*delta.DefaultRowMembers {
-					rows.Append(&joined)
+					dealer.deal(&joined, pick, *rows)
 					joined = delta.Change{Item: c.Item, Dim: c.Dim, Cleared: c.Cleared, Removed: joined.Removed[:0], Added: joined.Added[:0]}
 				}
 				step()
 				joined.Removed, joined.Added = append(joined.Removed, c.Removed...), append(joined.Added, c.Added...)
 				return nil
 			})
-			rows.Append(&joined)
+			dealer.deal(&joined, pick, *rows)
 			return err
 		},
-		Take: func(_ int, rows *delta.Rows) error { return write(rows.List) },
+		Take: func(_ int, rows *[]delta.Rows) (err error) {
+			for i := 0; i < len(writers) && err == nil; i++ {
+				err = writers[i].write((*rows)[i].List)
+			}
+			return err
+		},
 	}.Run(d.ctx)
 }
 

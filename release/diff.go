@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/roster/roster"
@@ -17,9 +18,17 @@ type Suspects struct {
 	names        map[string][]uint64
 }
 
+// Side is a version, with the shelf that has its files.
+type Side struct {
+	*Manifest
+	Shelf *Shelf
+}
+
+func (s Side) members(ctx context.Context) *Cursor { return s.Shelf.Content(ctx, s.Manifest) }
+
 // Differing compares two contents by their sets' counts and digests, and so
 // decodes no bitmap.
-func (s *Shelf) Differing(ctx context.Context, from, to *Manifest, workers int) (*Suspects, error) {
+func Differing(ctx context.Context, from, to Side, workers int) (*Suspects, error) {
 	found := &Suspects{names: map[string][]uint64{}}
 	spans := SplitAtFiles(roster.Everything(), to.Snapshot)
 	err := pipeline.Job[struct{}, []uint64]{
@@ -27,7 +36,7 @@ func (s *Shelf) Differing(ctx context.Context, from, to *Manifest, workers int) 
 		Work: func(ctx context.Context, task int, _ *struct{}, items *[]uint64) error {
 			*items = (*items)[:0]
 			span := roster.Span{From: roster.Key{Item: spans[task].From.Item}, To: roster.Key{Item: spans[task].To.Item}}
-			return eachDiffering(s.Content(ctx, from), s.Content(ctx, to), span, func(set roster.Key, _ delta.Sum) error {
+			return eachDiffering(from.members(ctx), to.members(ctx), span, func(set roster.Key, _ delta.Sum) error {
 				*items = append(*items, set.Item)
 				return nil
 			})
@@ -37,10 +46,9 @@ func (s *Shelf) Differing(ctx context.Context, from, to *Manifest, workers int) 
 			return nil
 		},
 	}.Run(ctx)
-	missing := func(ids []uint64, of, in []File) []uint64 {
-		other := s.Texts(ctx, in)
-		err = cmp.Or(err, s.Texts(ctx, of).Each(func(id uint64, text []byte) error {
-			had, err := other.Get(id)
+	missing := func(ids []uint64, of, in *TextCursor) []uint64 {
+		err = cmp.Or(err, of.Each(func(id uint64, text []byte) error {
+			had, err := in.Get(id)
 			if !bytes.Equal(had, text) {
 				ids = append(ids, id)
 			}
@@ -48,9 +56,10 @@ func (s *Shelf) Differing(ctx context.Context, from, to *Manifest, workers int) 
 		}))
 		return ids
 	}
-	found.attrs = missing(missing(nil, to.Attrs.Files, from.Attrs.Files), from.Attrs.Files, to.Attrs.Files)
+	was, is := from.Shelf.Texts(ctx, from.Attrs.Files), to.Shelf.Texts(ctx, to.Attrs.Files)
+	found.attrs = missing(missing(nil, is, was), was, is)
 	for dim, texts := range to.Names {
-		found.names[dim] = missing(nil, texts.Files, from.Names[dim].Files)
+		found.names[dim] = missing(nil, to.Shelf.Texts(ctx, texts.Files), from.Shelf.Texts(ctx, from.Names[dim].Files))
 	}
 	return found, err
 }
@@ -74,6 +83,9 @@ func eachDiffering(from, to *Cursor, span roster.Span, visit func(set roster.Key
 		span.From = roster.SetSpan(set.Item, set.Dim).To
 	}
 }
+
+// Items returns, in order, the items whose members or attributes may differ.
+func (found *Suspects) Items() []uint64 { return ascending(slices.Concat(found.items, found.attrs)) }
 
 // AddChange adds all that m's change touches, to keep up with either content.
 func (found *Suspects) AddChange(ctx context.Context, s *Shelf, m *Manifest) error {
@@ -103,22 +115,36 @@ func (d *Draft) Become(target *Manifest, suspects *Suspects) error {
 	if d.target = target; d.manifest.Base == "" {
 		return nil
 	}
-	batches := slices.Collect(slices.Chunk(ascending(suspects.items), 1000))
+	return d.Approach(target, suspects, Exceptions{})
+}
+
+// Exceptions are where a draft is not to follow its target.
+type Exceptions struct {
+	Items map[uint64]bool   // stay as they are
+	Attrs map[uint64][]byte // get these attributes
+}
+
+// Approach writes the change from the base to target, and takes none of target's files.
+func (d *Draft) Approach(target *Manifest, suspects *Suspects, but Exceptions) error {
+	chosen := func(ids []uint64) []uint64 {
+		return slices.DeleteFunc(ascending(ids), func(item uint64) bool { return but.Items[item] })
+	}
+	batches := slices.Collect(slices.Chunk(chosen(suspects.items), 1000))
 	err := pipeline.Job[struct{}, delta.Rows]{
 		Tasks: len(batches), Workers: d.options.Workers,
 		Work: func(ctx context.Context, task int, _ *struct{}, rows *delta.Rows) error {
 			rows.Reset()
 			rows.RowMembers = d.options.RowMembers
-			return diffItems(rows, d.shelf.Content(ctx, d.base), d.shelf.Content(ctx, target), batches[task])
+			return diffItems(rows, d.shelf.Content(ctx, d.base), d.shelf.Content(ctx, target), batches[task], func() error { return nil })
 		},
 		Take: func(_ int, rows *delta.Rows) error { return d.WriteChange(rows.List) },
 	}.Run(d.ctx)
 	if err == nil {
-		err = d.diffTexts(d.attrs, suspects.attrs, d.base.Attrs, target.Attrs)
+		err = d.diffTexts(d.attrs, chosen(slices.AppendSeq(suspects.attrs, maps.Keys(but.Attrs))), d.base.Attrs, target.Attrs, but.Attrs)
 	}
 	for dim, ids := range suspects.names {
 		if err == nil {
-			err = d.diffTexts(d.Names(dim), ids, d.base.Names[dim], target.Names[dim])
+			err = d.diffTexts(d.Names(dim), ascending(ids), d.base.Names[dim], target.Names[dim], nil)
 		}
 	}
 	return err
@@ -129,24 +155,25 @@ func ascending(ids []uint64) []uint64 {
 	return slices.Compact(slices.Clone(ids))
 }
 
-func diffItems(rows *delta.Rows, from, to *Cursor, items []uint64) error {
+// diffItems calls grown whenever it may have added rows.
+func diffItems(rows *delta.Rows, from, to *Cursor, items []uint64, grown func() error) error {
 	var piece delta.Change
 	diffSet := func(set roster.Key, now delta.Sum) error {
 		if now.Count == 0 {
 			rows.Append(&delta.Change{Item: set.Item, Dim: set.Dim, Cleared: true})
-			return nil
+			return grown()
 		}
 		left := roster.SetSpan(set.Item, set.Dim)
 		err := to.Scan(left, func(c *delta.Change) error {
 			part := left
 			part.To.Member = c.Added[len(c.Added)-1] + 1
 			left.From = part.To
-			return from.Diff(rows, &piece, part, c.Added)
+			return cmp.Or(from.Diff(rows, &piece, part, c.Added), grown())
 		})
 		if err != nil || left.Empty() {
 			return err
 		}
-		return from.Diff(rows, &piece, left, nil)
+		return cmp.Or(from.Diff(rows, &piece, left, nil), grown())
 	}
 	for _, item := range items {
 		if err := eachDiffering(from, to, roster.ItemSpan(item), diffSet); err != nil {
@@ -157,11 +184,14 @@ func diffItems(rows *delta.Rows, from, to *Cursor, items []uint64) error {
 }
 
 // diffTexts removes attributes, but never a name: a follower may keep a spare one.
-func (d *Draft) diffTexts(w *TextWriter, ids []uint64, from, to Texts) error {
+func (d *Draft) diffTexts(w *TextWriter, ids []uint64, from, to Texts, instead map[uint64][]byte) error {
 	before, after := d.shelf.Texts(d.ctx, from.Files), d.shelf.Texts(d.ctx, to.Files)
-	for _, id := range ascending(ids) {
+	for _, id := range ids {
 		was, wasErr := before.Get(id)
 		is, err := after.Get(id)
+		if text, found := instead[id]; found {
+			is = text
+		}
 		if err = cmp.Or(wasErr, err); err == nil && !bytes.Equal(was, is) && (is != nil || w == d.attrs) {
 			err = w.Put(id, is)
 		}

@@ -155,7 +155,7 @@ func (d *Draft) Finish() (err error) {
 	}
 	m := &d.manifest
 	m.Change, m.Attrs.Change, m.Names = keep(d.change.finish()), keep(d.attrs.files.finish()), map[string]Texts{}
-	d.growth, m.Added, m.Removed = d.change.growth, d.change.added, d.change.removed
+	d.growth, m.Added, m.Removed = d.change.growth, d.change.effect.Added, d.change.effect.Removed
 	if d.snapshot != nil {
 		m.Snapshot = keep(d.snapshot.finish())
 	}
@@ -164,6 +164,12 @@ func (d *Draft) Finish() (err error) {
 	}
 	return err
 }
+
+// Effect returns what a finished change does, before any Drop.
+func (d *Draft) Effect() Effect { return d.change.effect }
+
+// Manifest returns the version's description, which the caller may complete until Commit.
+func (d *Draft) Manifest() *Manifest { return &d.manifest }
 
 // Circumstances are what has happened beside a draft. The zero value is nothing.
 type Circumstances struct {
@@ -192,7 +198,10 @@ func (d *Draft) Commit(schema roster.Schema, beside Circumstances) (*Manifest, e
 	if m.Schema, err = schema.Extend(head.Schema); err != nil {
 		return nil, err
 	}
-	if err = d.follow(head); err == nil && !beside.Background {
+	if err = d.follow(head); err == nil {
+		err = d.split(head)
+	}
+	if err == nil && !beside.Background {
 		err = d.compact()
 	}
 	if err = cmp.Or(err, d.ctx.Err()); err != nil {
@@ -213,6 +222,9 @@ func (d *Draft) Commit(schema roster.Schema, beside Circumstances) (*Manifest, e
 		return nil, fmt.Errorf("version %d: %w", m.Version, ErrConflict)
 	}
 	d.created = nil // even after an error the manifest may exist, and name them
+	if err == nil {
+		err = withdrawIfLate(d.ctx, d.out, m.Version)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -255,7 +267,9 @@ func (d *Draft) follow(head *Manifest) error {
 	case d.target != nil:
 		return d.takeTarget(head)
 	case d.snapshot == nil:
-		m.Snapshot, m.Deltas = head.Snapshot, slices.Concat(head.Deltas, m.Change)
+		if m.Snapshot, m.Deltas = head.Snapshot, slices.Concat(head.Deltas, m.Change); m.Base == "" {
+			m.Change = nil
+		}
 	default:
 		m.Totals, m.Added = d.snapshot.totals, d.snapshot.totals.Members
 	}

@@ -33,6 +33,11 @@ type Effect struct {
 	Removed      uint64 `json:"removed"`
 }
 
+// LeastEffect is what is lost at least, where only totals are known.
+func LeastEffect(before, after Totals) Effect {
+	return Effect{RemovedItems: before.Items - min(before.Items, after.Items), Removed: before.Members - min(before.Members, after.Members)}
+}
+
 // Held formats an error that matches ErrHeld, and says how to go on.
 func Held(format string, args ...any) error {
 	return fmt.Errorf("%w: %s. If that is meant, run it again with --force", ErrHeld, fmt.Sprintf(format, args...))

@@ -67,6 +67,20 @@ type Manifest struct {
 	Checksum string `json:"checksum,omitempty"` // SHA-256 of the bytes before this key
 }
 
+// The causes of versions.
+const (
+	CauseLoad     = "load"
+	CauseStream   = "stream"
+	CauseHeld     = "held"
+	CauseUrgent   = "urgent"
+	CauseRebuild  = "rebuild"
+	CauseTakeover = "takeover"
+	CauseRollback = "rollback"
+	CauseResume   = "resume"
+	CauseSeed     = "seed"
+	CausePolicy   = "policy"
+)
+
 // Load names a load that a version is the first to hold.
 type Load struct {
 	ID      uint64   `json:"id"`
@@ -129,6 +143,15 @@ func (m *Manifest) Content() []File {
 	return files
 }
 
+// AllContent is Content, with the shards'.
+func (m *Manifest) AllContent() []File {
+	files := m.Content()
+	for _, s := range m.Shards {
+		files = append(append(files, s.Snapshot...), s.Deltas...)
+	}
+	return files
+}
+
 // Changes lists the files that lead to the version from the one before.
 func (m *Manifest) Changes() []File {
 	files := slices.Concat(m.Change, m.Attrs.Change)
@@ -140,9 +163,9 @@ func (m *Manifest) Changes() []File {
 
 // Files lists, once each, every file that the manifest names.
 func (m *Manifest) Files() []File {
-	seen, files := map[string]bool{}, append(m.Content(), m.Changes()...)
+	seen, files := map[string]bool{}, append(m.AllContent(), m.Changes()...)
 	for _, s := range m.Shards {
-		files = append(append(append(files, s.Snapshot...), s.Deltas...), s.Change...)
+		files = append(files, s.Change...)
 	}
 	return slices.DeleteFunc(files, func(f File) bool {
 		repeated := seen[f.Path]
@@ -160,7 +183,11 @@ const checksumKey = `,"checksum":"`
 
 // seal sets the checksum and returns the manifest's bytes.
 func (m *Manifest) seal() ([]byte, error) {
-	for _, list := range []*[]File{&m.Snapshot, &m.Deltas, &m.Change} {
+	lists := []*[]File{&m.Snapshot, &m.Deltas, &m.Change}
+	for i := range m.Shards {
+		lists = append(lists, &m.Shards[i].Snapshot, &m.Shards[i].Deltas, &m.Shards[i].Change)
+	}
+	for _, list := range lists {
 		if *list == nil {
 			*list = []File{}
 		}
@@ -175,6 +202,7 @@ func (m *Manifest) seal() ([]byte, error) {
 	return append(body, checksumKey+m.Checksum+"\"}\n"...), nil
 }
 
+// parseManifest takes any version for version 0.
 func parseManifest(data []byte, version uint64, name string) (*Manifest, error) {
 	m := new(Manifest)
 	err := json.Unmarshal(data, m)
@@ -193,7 +221,7 @@ func parseManifest(data []byte, version uint64, name string) (*Manifest, error) 
 	if end < 0 || m.Checksum != fmt.Sprintf("%x", sha256.Sum256(data[:end])) {
 		return nil, roster.Corruptf("%s is damaged: it does not match its checksum", name)
 	}
-	if m.Version != version {
+	if m.Version != version && version != 0 {
 		return nil, roster.Corruptf("%s is damaged: it holds version %d", name, m.Version)
 	}
 	return m, nil

@@ -1,6 +1,9 @@
 package release
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Canary says how versions get from the canary channel to all readers.
 type Canary string
@@ -24,4 +27,12 @@ type Policy struct {
 // Over returns old with what p sets.
 func (p Policy) Over(old Policy) Policy {
 	return Policy{cmp.Or(p.Shards, old.Shards), cmp.Or(p.BloomBits, old.BloomBits), cmp.Or(p.Canary, old.Canary), cmp.Or(p.KeepSeconds, old.KeepSeconds)}
+}
+
+// HasCanary reports whether versions await promotion.
+func (p Policy) HasCanary() bool { return p.Canary == CanaryManual || p.Canary == CanaryAuto }
+
+// Keep returns how far back an operator can go. It is negative if every version is kept.
+func (p Policy) Keep() time.Duration {
+	return cmp.Or(time.Duration(p.KeepSeconds)*time.Second, 24*time.Hour)
 }

@@ -69,9 +69,9 @@ func (t Totals) minus(o Totals) Totals { return t.plus(Totals{-o.Items, -o.Membe
 // totals them.
 type deltaWriter struct {
 	fileWriter[deltaRow]
-	base           *Cursor
-	growth         Totals
-	added, removed uint64
+	base   *Cursor
+	growth Totals
+	effect Effect
 
 	started, cleared bool
 	item             uint64
@@ -87,14 +87,17 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		if err := w.enter(r.Item, r.Dim); err != nil {
 			return err
 		}
+		if r.Cleared && w.sum.Count+r.AddedCount == 0 && len(r.Removed) == 0 { // as in most shards of a small set
+			continue
+		}
 		change := r.Sum
-		if w.added += r.AddedCount; r.Cleared {
+		if w.effect.Added += r.AddedCount; r.Cleared {
 			change = change.Minus(w.sum)
 		}
 		if w.cleared = w.cleared || r.Cleared; w.cleared && len(r.Removed) > 0 || w.sum.Plus(change).Count > roster.MaxID {
 			return fmt.Errorf("item %d: %w", r.Item, ErrShifted)
 		}
-		w.removed += r.AddedCount - change.Count
+		w.effect.Removed += r.AddedCount - change.Count
 		w.sum, w.after = w.sum.Plus(change), w.after+change.Count
 		w.growth.add(change)
 		first, last := keysOf(r)
@@ -135,8 +138,10 @@ func (w *deltaWriter) leaveItem() error {
 	case all.Members != before: // its other dimensions have members
 	case before == 0:
 		w.growth.Items++
+		w.effect.AddedItems++
 	default:
 		w.growth.Items--
+		w.effect.RemovedItems++
 	}
 	return err
 }

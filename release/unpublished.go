@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/roster/roster/delta"
 )
@@ -13,7 +14,9 @@ import (
 const unsealed = "unsealed"
 
 // PlanDir is the folder of the files that a rebuild writes.
-func PlanDir(plan string) string { return "data/rebuild-" + plan }
+func PlanDir(plan string) string { return dataRoot + "/rebuild-" + plan }
+
+func isPlanDir(dir string) bool { return strings.HasPrefix(dir, PlanDir("")) }
 
 // Detach ends a draft without publishing it, and returns the content that it
 // leads to. The files are the caller's to delete.

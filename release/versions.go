@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,7 @@ const (
 	unbrokenPath = "UNBROKEN"
 	promotedPath = "PROMOTED"
 	versionsDir  = "versions"
+	dataRoot     = "data"
 )
 
 type pointer struct {
@@ -35,7 +37,7 @@ type pointer struct {
 // ManifestPath returns where a version's manifest lies in the dataset's folder.
 func ManifestPath(version uint64) string { return fmt.Sprintf("%s/%020d.json", versionsDir, version) }
 
-func dataDir(version uint64) string { return fmt.Sprintf("data/%d", version) }
+func dataDir(version uint64) string { return fmt.Sprintf("%s/%d", dataRoot, version) }
 
 // Current returns the version that the CURRENT file names, which may lag.
 func Current(ctx context.Context, from objstore.Reader) (uint64, error) {
@@ -111,6 +113,20 @@ func NewestListed(ctx context.Context, from objstore.Reader) (uint64, error) {
 	return versions[len(versions)-1], err
 }
 
+// withdrawIfLate removes the manifest of a writer that stalled for so long that its
+// number was used, and freed again by retention.
+func withdrawIfLate(ctx context.Context, out objstore.Store, version uint64) error {
+	unbroken, err := readPointer(ctx, out, unbrokenPath)
+	if errors.Is(err, roster.ErrCorrupt) || err == nil && unbroken <= version {
+		return nil
+	}
+	newest, newestErr := Newest(ctx, out)
+	if err = cmp.Or(err, newestErr); err != nil || newest < unbroken { // the pointer has outlived its versions
+		return err
+	}
+	return errors.Join(fmt.Errorf("version %d: %w", version, ErrConflict), out.Remove(ctx, ManifestPath(version)))
+}
+
 func exists(ctx context.Context, from objstore.Reader, version uint64) (bool, error) {
 	_, err := from.Size(ctx, ManifestPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -151,7 +167,7 @@ func ReadManifest(ctx context.Context, from objstore.Reader, version uint64) (*M
 	}
 	data, err := objstore.ReadAll(ctx, from, ManifestPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: version %d is %w", from, version, ErrNoVersion)
+		return nil, fmt.Errorf("%s: version %d is %w, or retention has deleted it", from, version, ErrNoVersion)
 	}
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,12 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,6 +52,7 @@ type app struct {
 	place      dataset.Place
 	configPath string
 	store      string
+	actor      string
 	asJSON     bool
 
 	config   config.Config
@@ -74,7 +78,7 @@ func Main() int {
 	}
 	fmt.Fprintln(a.stderr, "roster:", printable(login.ReplaceAllString(err.Error(), "$1***@")))
 	if errors.Is(err, roster.ErrCorrupt) {
-		fmt.Fprintln(a.stderr, `Damaged published files are mended by "roster rebuild". A damaged store must be restored, or deleted and loaded again with --force.`)
+		fmt.Fprintln(a.stderr, `Damaged published files are mended by "roster rebuild". A damaged store must be restored, or deleted and filled by "roster seed".`)
 	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", verb.CommandPath())
@@ -102,11 +106,13 @@ Exit status: 0 done, 1 failed, 2 usage, 3 done but rows were rejected.`,
 	flags.StringVar(&a.place.Name, "dataset", "default", "`name` of the dataset")
 	flags.StringVar(&a.configPath, "config", "", "YAML `file` of settings")
 	flags.StringVar(&a.store, "store", "", "`address` of the store, doris://USER@HOST/DATABASE or embedded; ROSTER_DORIS_PASSWORD has the password")
+	flags.StringVar(&a.actor, "actor", "", "`name` that versions record as having asked for them (default ROSTER_ACTOR, or user@host)")
 	flags.BoolVar(&a.asJSON, "json", false, "print results as JSON")
 	must(root.MarkPersistentFlagDirname("data"))
 	must(root.MarkPersistentFlagFilename("config", "yaml", "yml"))
 	must(root.RegisterFlagCompletionFunc("dataset", a.completeDataset))
 	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.migrate(), a.check(), a.demo())
+	root.AddCommand(a.rollback(), a.resume(), a.diff(), a.history(), a.tag(), a.promote(), a.wait(), a.seed())
 	return root
 }
 
@@ -132,6 +138,9 @@ func (a *app) start() (err error) {
 	if a.place.Data == "" {
 		return errors.New("--data is empty")
 	}
+	if a.actor = cmp.Or(a.actor, os.Getenv("ROSTER_ACTOR"), localUser()); len(a.actor) > maxActor {
+		return fmt.Errorf("the actor is longer than the limit of %d bytes", maxActor)
+	}
 	a.started = true
 	if a.config, err = config.Read(a.configPath); err != nil {
 		return err
@@ -141,6 +150,17 @@ func (a *app) start() (err error) {
 		debug.SetMemoryLimit(int64(a.config.Memory) * 3 / 4)
 	}
 	return nil
+}
+
+const maxActor = 256
+
+func localUser() string {
+	name := strconv.Itoa(os.Getuid())
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	host, _ := os.Hostname() // the user alone is still of use
+	return name + "@" + host
 }
 
 // findSettings refuses a dataset that a config file leaves out: a forgotten
@@ -160,7 +180,7 @@ func (a *app) onDataset(verb *cobra.Command, run func(ctx context.Context, args 
 		if err := a.findSettings(); err != nil {
 			return err
 		}
-		return run(verb.Context(), args)
+		return run(roster.WithActor(verb.Context(), a.actor), args)
 	}
 	if verb.Args == nil {
 		verb.Args, verb.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) dump() *cobra.Command {
-	var version uint64
+	var version string
 	var spreadsheet bool
 	verb := a.onDataset(&cobra.Command{
 		Use:   "dump",

@@ -15,7 +15,7 @@ import (
 )
 
 type getFlags struct {
-	version uint64
+	version string
 	dim     string
 	attrs   bool
 }
@@ -39,9 +39,9 @@ func (a *app) get() *cobra.Command {
 }
 
 func (a *app) runGet(ctx context.Context, p published, itemText string, f getFlags) error {
-	item, err := p.Schema.ParseID("", itemText)
+	item, err := parseItem(p.Manifest, itemText)
 	if err != nil {
-		return usagef("the item %q is %w", itemText, err)
+		return err
 	}
 	if p.Schema.Items == roster.String {
 		name, err := p.shelf.Texts(ctx, p.Names[""].Files).Get(item)

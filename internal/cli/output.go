@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -42,6 +43,9 @@ func printable(text string) string {
 	}, text)
 }
 
+// cell is printable for one cell of a table.
+func cell(text string) string { return cmp.Or(strings.ReplaceAll(printable(text), "\n", " "), "-") }
+
 func comma(n uint64) string { return humanize.Comma(int64(n)) }
 
 func count(n uint64, noun string) string {
@@ -62,18 +66,41 @@ type publication struct {
 	Added    uint64 `json:"added"`
 	Removed  uint64 `json:"removed"`
 	NewBytes int64  `json:"new_bytes"`
+	// Held means that the dataset is pinned, to the version Pinned.
+	Held   bool   `json:"held,omitempty"`
+	Pinned uint64 `json:"pinned,omitempty"`
+	Canary bool   `json:"canary,omitempty"`
 }
 
 func publicationOf(r export.Result) (p publication) {
 	if m := r.Manifest; m != nil {
 		if p.Version, p.Totals = m.Version, m.Totals; r.Published {
 			p.Published, p.Reset, p.Added, p.Removed, p.NewBytes = true, m.Reset, m.Added, m.Removed, release.Bytes(m.Written())
+			p.Canary = m.Stable > 0
+		}
+		if p.Held = m.Pin != nil; p.Held {
+			p.Pinned = m.Pin.Version
 		}
 	}
 	return p
 }
 
 func (p publication) String() string {
+	text := p.change()
+	if p.Canary {
+		text += "\nit goes to canary readers, and to the others once it is promoted"
+	}
+	if !p.Held {
+		return text
+	}
+	held := fmt.Sprintf("held: the dataset is pinned to version %d, so only pauses and deletes are published until \"roster resume\"", p.Pinned)
+	if p.Published {
+		return text + "\n" + held
+	}
+	return held
+}
+
+func (p publication) change() string {
 	content := count(p.Items, "item") + ", " + count(p.Members, "member")
 	switch {
 	case p.Version == 0:

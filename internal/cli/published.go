@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/roster/roster"
+	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
 )
 
@@ -17,20 +20,20 @@ type published struct {
 	out   *bufio.Writer
 }
 
-func versionFlag(verb *cobra.Command, version *uint64) {
-	verb.Flags().Uint64Var(version, "version", 0, "read version `N` (default the newest)")
+func versionFlag(verb *cobra.Command, version *string) {
+	verb.Flags().StringVar(version, "version", "", "read version `N`, or a tag (default the newest)")
 }
 
 // withVersion needs only the published files, and takes no lock.
-func (a *app) withVersion(ctx context.Context, version uint64, use func(published) error) error {
-	m, err := release.ReadManifest(ctx, a.place.Out(), version)
+func (a *app) withVersion(ctx context.Context, version string, use func(published) error) error {
+	m, err := release.Resolve(ctx, a.place.Out(), version)
 	if err != nil {
 		return err
 	}
 	p := published{m, release.NewShelf(a.place.Out(), release.CheckWhole), bufio.NewWriterSize(a.stdout, 64<<10)}
 	defer p.shelf.Close()
 	if err := use(p); err != nil {
-		return err
+		return explainGone(ctx, a.place.Out(), err, m)
 	}
 	return p.out.Flush()
 }
@@ -38,4 +41,22 @@ func (a *app) withVersion(ctx context.Context, version uint64, use func(publishe
 // check makes damage fail a verb before it has printed half an answer.
 func (p published) check(ctx context.Context, files []release.File) error {
 	return errors.Join(p.shelf.CheckFiles(ctx, files)...)
+}
+
+// explainGone tells damage from versions that retention deleted while they were being read.
+func explainGone(ctx context.Context, from objstore.Reader, err error, versions ...*release.Manifest) error {
+	for _, m := range versions {
+		if errors.Is(err, roster.ErrCorrupt) {
+			err = cmp.Or(release.Outlived(ctx, from, m), err)
+		}
+	}
+	return err
+}
+
+func parseItem(m *release.Manifest, text string) (uint64, error) {
+	item, err := m.Schema.ParseID("", text)
+	if err != nil {
+		return 0, usagef("the item %q is %w", text, err)
+	}
+	return item, nil
 }

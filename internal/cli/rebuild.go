@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -12,12 +13,12 @@ import (
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
+	"github.com/roster/roster/release"
 )
 
 func (a *app) rebuild() *cobra.Command {
 	var req job.Rebuild
 	var worker string
-	var force bool
 	verb := a.onDataset(&cobra.Command{
 		Use:   "rebuild",
 		Short: "Publish a fresh snapshot of everything in the store, alone or with other workers",
@@ -34,7 +35,7 @@ published.`,
 		if err := parseWorker(worker, &req.Share); err != nil {
 			return err
 		}
-		rebuilt, err := perform(ctx, a, access{force: force}, (*job.Job).Rebuild, &req)
+		rebuilt, err := a.performRebuild(ctx, req)
 		if err != nil {
 			return err
 		}
@@ -55,8 +56,24 @@ published.`,
 	})
 	verb.Flags().StringVar(&worker, "worker", "", "build share `I/N`, counting from 0")
 	verb.Flags().StringVar(&req.Run, "run", "", "`name` that this rebuild's workers share, and no other's (default: join the one under way)")
-	verb.Flags().BoolVar(&force, "force", false, "publish over files that came from another store")
+	verb.Flags().BoolVar(&req.Force, "force", false, "pass the gate, and publish over files that came from another store")
 	return verb
+}
+
+// performRebuild takes a store that is gone for an empty one, if there are files that it could empty.
+func (a *app) performRebuild(ctx context.Context, req job.Rebuild) (dataset.Rebuilt, error) {
+	rebuilt, err := perform(ctx, a, access{force: req.Force}, (*job.Job).Rebuild, &req)
+	if !errors.Is(err, dataset.ErrNoStore) {
+		return rebuilt, err
+	}
+	m, _ := release.ReadManifest(ctx, a.place.Out(), 0) // without one, the missing store is all there is to say
+	switch {
+	case m == nil:
+		return rebuilt, err
+	case !req.Force:
+		return rebuilt, errors.Join(err, export.Foreign(a.place.Out(), m))
+	}
+	return perform(ctx, a, access{force: true, create: true}, (*job.Job).Rebuild, &req)
 }
 
 func parseWorker(text string, into *export.Share) error {

@@ -59,7 +59,7 @@ refused unless the replay covers all that fed this dataset.`,
 	flags.StringVar(&req.Source, "source", "", "`name` of the one topic source that --from is for (default all)")
 	flags.StringVar(&req.Into, "into", "", "`name` of a new dataset to fill")
 	flags.BoolVar(&req.Swap, "swap", false, "replace this dataset with the new one")
-	flags.BoolVar(&req.Force, "force", false, "let --from pass over messages that were never read, and --swap leave no member")
+	flags.BoolVar(&req.Force, "force", false, "let --from pass over messages that were never read, and --swap pass the gate")
 	source.addTo(verb)
 	return verb
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,9 @@ type statusReport struct {
 	StoreBusy bool               `json:"store_busy"`
 	Sources   []job.SourceReport `json:"sources"`
 	Run       *job.RunReport     `json:"run"` // null unless "roster run" holds the store
+	// Stable is the version that readers off the canary channel serve.
+	Stable  uint64                 `json:"stable,omitempty"`
+	Readers []dataset.ReaderReport `json:"readers"`
 
 	unread bool // the output could not be reached
 }
@@ -38,7 +42,7 @@ func (a *app) status() *cobra.Command {
 		Short:   "Show what a dataset holds, what awaits publishing, and each source's counts and lag",
 		Example: "  roster status --json",
 	}, func(ctx context.Context, _ []string) error {
-		report := statusReport{Dataset: a.place.Name, Sources: []job.SourceReport{}}
+		report := statusReport{Dataset: a.place.Name, Sources: []job.SourceReport{}, Readers: []dataset.ReaderReport{}}
 		found, err := perform(ctx, a, access{noWait: true, askRun: true}, (*job.Job).Status, &job.Status{})
 		switch {
 		case err == nil:
@@ -62,6 +66,8 @@ func (a *app) status() *cobra.Command {
 			if report.versionReport = reportOf(m); report.Store == nil {
 				report.Schema = m.Schema
 			}
+			report.Stable, report.Readers, err = dataset.Readers(ctx, a.place.Out(), m)
+			return errors.Join(a.print(report, report.describe), err)
 		case errors.Is(err, release.ErrNoVersion):
 		case report.Store == nil:
 			return err
@@ -87,6 +93,7 @@ func (r statusReport) describe(w io.Writer) {
 		fmt.Fprintf(w, "version\t%d, by %s at %s\n", r.Version, r.Cause, r.Created.Format(time.RFC3339))
 		fmt.Fprintf(w, "content\t%s, %s, digest %s\n", count(r.Items, "item"), count(r.Members, "member"), r.Digest)
 		fmt.Fprintf(w, "files\t%d snapshot, %d delta, %s\n", r.SnapshotFiles, r.DeltaFiles, size(r.Bytes))
+		r.describeServing(w)
 	}
 	if r.Schema.Order != "" {
 		var dims []string
@@ -122,6 +129,26 @@ func (r statusReport) describe(w io.Writer) {
 	}
 	for _, problem := range r.Run.Problems {
 		fmt.Fprintf(w, "problem\t%s\n", printable(problem))
+	}
+}
+
+func (r statusReport) describeServing(w io.Writer) {
+	if r.Shards > 0 {
+		fmt.Fprintf(w, "shards\t%d\n", r.Shards)
+	}
+	if pin := r.Pin; pin != nil {
+		fmt.Fprintf(w, "pinned\tto version %d by %s at %s; loads are held until \"roster resume\"\n", pin.Version, cell(pin.Actor), pin.Since.Format(time.RFC3339))
+	}
+	if r.Stable > 0 && r.Stable < r.Version {
+		fmt.Fprintf(w, "canary\tversions after %d await promotion\n", r.Stable)
+	}
+	if len(r.Readers) == 0 {
+		return
+	}
+	astray := slices.DeleteFunc(slices.Clone(r.Readers), func(reader dataset.ReaderReport) bool { return reader.State == dataset.Current })
+	fmt.Fprintf(w, "readers\t%d, of which %d up to date\n", len(r.Readers), len(r.Readers)-len(astray))
+	for _, reader := range astray {
+		fmt.Fprintf(w, "reader\t%s\n", cell(reader.String()))
 	}
 }
 

@@ -105,6 +105,6 @@ func (a *app) jobOptions(log *slog.Logger) job.Options {
 			fmt.Fprintf(a.stderr, "roster: %v\nThe last published version is whole. Fix the cause and run the command again.\n", err)
 			os.Exit(statusFailed)
 		}},
-		Export: export.Options{Workers: workers, Log: log, Progress: a.progress.phase("aggregating")},
+		Export: export.Options{Workers: workers, Actor: a.actor, Log: log, Progress: a.progress.phase("aggregating")},
 	}}
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/job"
+	"github.com/roster/roster/release"
 )
 
 func (a *app) verify() *cobra.Command {
-	var version uint64
+	var version string
 	var filesOnly bool
 	verb := a.onDataset(&cobra.Command{
 		Use:   "verify",
@@ -23,10 +24,14 @@ and compares the members with the store. It changes nothing. The status is 1
 on any mismatch.`,
 		Example: `  roster verify
   roster verify --files-only`,
-	}, func(ctx context.Context, _ []string) (err error) {
+	}, func(ctx context.Context, _ []string) error {
 		var v *dataset.Verdict
-		if filesOnly || version > 0 {
-			v, _, err = dataset.VerifyFiles(ctx, a.place.Out(), version)
+		number, err := release.Number(ctx, a.place.Out(), version)
+		if err != nil {
+			return err
+		}
+		if filesOnly || number > 0 {
+			v, _, err = dataset.VerifyFiles(ctx, a.place.Out(), number)
 		} else {
 			v, err = perform(ctx, a, access{}, (*job.Job).Verify, &job.Verify{})
 		}
@@ -42,7 +47,7 @@ on any mismatch.`,
 		return err
 	})
 	verb.Flags().BoolVar(&filesOnly, "files-only", false, "leave the store out, as on a serving node")
-	verb.Flags().Uint64Var(&version, "version", 0, "check the files of version `N`, and leave the store out")
+	verb.Flags().StringVar(&version, "version", "", "check the files of version `N` or a tag, and leave the store out")
 	return verb
 }
 
@@ -56,6 +61,9 @@ func describeVerdict(w io.Writer, v *dataset.Verdict) {
 	case v.OK:
 		fmt.Fprintf(w, "ok: version %d, %s, %s, %s, digest %s\n",
 			v.Version, count(uint64(v.Files), "file"), count(v.Items, "item"), count(v.Members, "member"), v.Digest)
+	}
+	if v.Pinned > 0 {
+		fmt.Fprintf(w, "pinned to version %d: the store may differ in all but pauses and deletes\n", v.Pinned)
 	}
 	if v.Pending > 0 {
 		fmt.Fprintf(w, "not compared: what %s touched; the next load or rebuild publishes it\n", count(uint64(v.Pending), "pending load"))

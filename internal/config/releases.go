@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -84,6 +85,17 @@ func (t *TimeOfDay) UnmarshalYAML(node *yaml.Node) error {
 		return invalid(node, "a time of day such as 02:30")
 	}
 	return nil
+}
+
+// In returns what finds that time on a day in a zone, or nil if t is.
+func (t *TimeOfDay) In(zone Zone) func(day time.Time) time.Time {
+	if t == nil {
+		return nil
+	}
+	return func(day time.Time) time.Time {
+		day = day.In(cmp.Or(zone.Location, time.UTC))
+		return time.Date(day.Year(), day.Month(), day.Day(), t.Hour, t.Minute, 0, 0, day.Location())
+	}
 }
 
 // Canary is a release.Canary.

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -64,6 +65,9 @@ func Serve(j *job.Job) (*Server, error) {
 	handle(mux, j, own, (*job.Job).ListRejects)
 	handle(mux, j, own, (*job.Job).Settle)
 	handle(mux, j, own, (*job.Job).Replay)
+	handle(mux, j, own, (*job.Job).Rollback)
+	handle(mux, j, own, (*job.Job).Resume)
+	handle(mux, j, own, (*job.Job).Seed)
 	text, _ := json.Marshal(own) // two strings
 	if err := os.WriteFile(contactPath(j.Place()), text, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close())
@@ -98,7 +102,7 @@ func handle[Request, Result any](mux *http.ServeMux, j *job.Job, own contact, ve
 			var body bytes.Buffer
 			_, err := body.ReadFrom(r.Body)
 			if err = errors.Join(err, json.Unmarshal(body.Bytes(), &request)); err == nil {
-				out.Result, err = verb(j, r.Context(), request)
+				out.Result, err = verb(j, roster.WithActor(r.Context(), r.URL.Query().Get("actor")), request)
 			}
 			return err
 		})
@@ -128,7 +132,8 @@ func Call[Result, Request any](ctx context.Context, p dataset.Place, request Req
 	if err != nil {
 		return in.Result, err
 	}
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+to.Address+pathOf[Request](), bytes.NewReader(body))
+	address := "http://" + to.Address + pathOf[Request]() + "?actor=" + url.QueryEscape(roster.Actor(ctx))
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return in.Result, err
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/detail/doris"
@@ -60,6 +61,8 @@ func (p Place) Scratch() string { return filepath.Join(p.Data, "run", p.Name) }
 type Options struct {
 	Store  embedded.Options
 	Export export.Options
+	// TagDaily, if set, returns the time on a day at which a version is tagged.
+	TagDaily func(day time.Time) time.Time
 }
 
 // Dataset is an open dataset. It has an embedded store to itself until Close.

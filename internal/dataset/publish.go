@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/roster/roster/detail"
@@ -123,6 +124,7 @@ func (d *Dataset) exportAndTidy(ctx context.Context, e *export.Exporter) (export
 	if err := d.Store.Tidy(ctx); err != nil {
 		d.options.Export.Log.Warn("the load is published, but the store could not be tidied", "cause", err)
 	}
+	d.tend(ctx, e)
 	return result, nil
 }
 
@@ -161,4 +163,33 @@ func (w *waiter) done(ctx context.Context) (bool, error) {
 		return !w.touches(item) || state.Held[item] == 0 || state.Held[item] > w.highest
 	})
 	return len(w.held) == 0, nil
+}
+
+// Seizing is Exporting, but has any other exporter stand aside. Loads wait only until it has.
+func (d *Dataset) Seizing(ctx context.Context, work func(context.Context, *export.Exporter) error) error {
+	freezing, cancel := context.WithCancel(ctx)
+	var frozen sync.WaitGroup
+	thaw := func() {
+		cancel()
+		frozen.Wait()
+	}
+	defer thaw()
+	freeze := sync.OnceFunc(func() {
+		frozen.Go(func() {
+			// It ends by being cancelled; any failure of the store meets the attempts too.
+			_ = d.Alone(freezing, detail.Freeze, func(ctx context.Context) error {
+				<-ctx.Done()
+				return nil
+			})
+		})
+	})
+	return d.inTurn(ctx, "the exporter to pause", func() error {
+		return d.Exporting(ctx, func(ctx context.Context, e *export.Exporter) error {
+			thaw()
+			return work(ctx, e)
+		})
+	}, func() (bool, error) {
+		freeze()
+		return false, nil
+	})
 }

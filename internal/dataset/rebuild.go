@@ -25,7 +25,9 @@ type Share struct {
 func (d *Dataset) Rebuild(ctx context.Context, share export.Share) (r Rebuilt, err error) {
 	e, alone := d.Exporter, share.Workers == 0
 	if alone && d.Shared == nil {
-		r.Result, err = e.Rebuild(ctx)
+		if r.Result, err = e.RebuildAlone(ctx, share); err == nil {
+			d.tend(ctx, e)
+		}
 		return r, err
 	}
 	p, err := e.Build(ctx, share)
@@ -55,14 +57,16 @@ func (d *Dataset) Rebuild(ctx context.Context, share export.Share) (r Rebuilt, e
 	}
 	err = d.inTurn(ctx, "the exporter to commit the rebuild", func() error {
 		return d.Exporting(ctx, func(ctx context.Context, e *export.Exporter) (err error) {
-			r.Result, err = e.Finish(ctx, p)
+			if r.Result, err = e.Finish(ctx, p); err == nil {
+				d.tend(ctx, e)
+			}
 			return err
 		})
 	}, settled)
 	if err == nil && !r.Result.Published {
 		return r, fmt.Errorf("the files of workers %v failed their check; run those again", s.Missing)
 	}
-	if err == nil && alone {
+	if alone && (err == nil || export.IsRefusal(err)) {
 		e.Discard(ctx, p)
 	}
 	return r, err

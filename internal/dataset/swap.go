@@ -123,8 +123,10 @@ func (d *Dataset) Move(ctx context.Context, to *doris.Address) (moved Moved, err
 		return moved, err
 	}
 	defer func() { err = errors.Join(err, target.Close()) }()
-	if _, err := d.Publish(ctx, detail.Notice{}); err != nil {
+	if published, err := d.Publish(ctx, detail.Notice{}); err != nil {
 		return moved, err
+	} else if m := published.Manifest; m != nil && m.Pin != nil {
+		return moved, roster.Inputf("dataset %s is pinned, so a copy could not be checked against its files; run roster resume first", place.Name)
 	}
 	err = d.quietly(ctx, func(ctx context.Context) error {
 		state, stateErr := d.Store.State(ctx)

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ type Verdict struct {
 	release.Totals
 	// Pending counts the loads that have landed and await an export. What they
 	// touched is not compared.
-	Pending  int      `json:"pending_loads"`
+	Pending int `json:"pending_loads"`
+	// Pinned is the version that the dataset is pinned to. The store is then compared only for pauses and deletes.
+	Pinned   uint64   `json:"pinned,omitempty"`
 	Problems []string `json:"problems"`
 }
 
@@ -40,6 +43,9 @@ func VerifyFiles(ctx context.Context, from objstore.Reader, version uint64) (*Ve
 		return v, nil, v.note(err)
 	}
 	v.Version, v.Files, v.Totals = m.Version, len(m.Files()), m.Totals
+	if m.Pin != nil {
+		v.Pinned = m.Pin.Version
+	}
 	shelf := release.NewShelf(from, release.CheckWhole)
 	defer shelf.Close()
 	for _, failure := range shelf.CheckFiles(ctx, m.Files()) {
@@ -48,13 +54,17 @@ func VerifyFiles(ctx context.Context, from objstore.Reader, version uint64) (*Ve
 		}
 	}
 	if v.OK {
-		err = v.note(shelf.CheckContent(ctx, m))
+		err = v.note(cmp.Or(shelf.CheckContent(ctx, m), shelf.CheckShards(ctx, m)))
+	}
+	if err == nil && !v.OK {
+		err = release.Outlived(ctx, from, m)
 	}
 	return v, m, err
 }
 
 // Verify checks the newest version's files, and holds the store against them.
 func (d *Dataset) Verify(ctx context.Context) (*Verdict, error) {
+	defer d.Exporter.Keep()()
 	state, err := d.Store.State(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +90,7 @@ func (d *Dataset) Verify(ctx context.Context) (*Verdict, error) {
 	}
 	found, err := d.Exporter.Compare(ctx)
 	if err != nil {
-		return v, v.note(err)
+		return v, v.note(cmp.Or(release.Outlived(ctx, d.Out, m), err))
 	}
 	for _, example := range found.Examples {
 		v.OK, v.Problems = false, append(v.Problems, "the store and the files disagree: "+example)

@@ -2,10 +2,12 @@ package job
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/internal/dataset"
 	"github.com/roster/roster/internal/pipeline"
 )
 
@@ -25,6 +27,8 @@ const (
 	sweepPart
 	rescuePart
 	plansPart
+	retainPart
+	promotePart
 )
 
 func (j *Job) startExporting(e *export.Exporter, schedule export.Schedule) (x *exporting, err error) {
@@ -32,18 +36,28 @@ func (j *Job) startExporting(e *export.Exporter, schedule export.Schedule) (x *e
 	if x.deltas, err = j.openDeltas(e); err != nil {
 		return nil, err
 	}
-	rebuild := func(ctx context.Context) error {
-		_, err := e.Rebuild(ctx)
-		return err
-	}
-	x.stop = background(x.Run, x.every(j.settings.RebuildEvery.Or(0), rebuildPart, rebuild), x.every(j.settings.CheckEvery.Or(time.Hour), checkPart, func(ctx context.Context) error {
+	check := func(ctx context.Context) error {
+		defer e.Keep()()
 		verdict, err := j.Dataset.Verify(ctx)
 		if err != nil || verdict.OK {
 			return err
 		}
 		j.options.Log.Warn("rebuilding after a failed check", "problems", verdict.Problems)
-		return rebuild(ctx)
-	}))
+		_, err = e.Rebuild(ctx)
+		return err
+	}
+	rebuild := func(ctx context.Context) error {
+		if _, err := e.Rebuild(ctx); !errors.Is(err, export.ErrPinned) {
+			return err
+		}
+		return nil
+	}
+	retain := func(ctx context.Context) error { return j.Retain(ctx, e, e.Retain) }
+	x.stop = background(x.Run,
+		x.every(j.settings.RebuildEvery.Or(0), rebuildPart, rebuild), x.every(j.settings.CheckEvery.Or(time.Hour), checkPart, check),
+		x.every(min(30*time.Second, j.settings.Policy().Keep().Abs()), retainPart, retain),
+		x.every(time.Second/2, promotePart, func(ctx context.Context) error { return dataset.Promote(ctx, j.Out, e.Newest()) }),
+	)
 	x.deltas.start()
 	return x, nil
 }

@@ -55,6 +55,7 @@ type Job struct {
 func Open(ctx context.Context, open dataset.Opener, place dataset.Place, settings config.Dataset, options Options) (*Job, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.Dataset.Export.Log, options.Dataset.Export.Policy, options.Dataset.Export.Gate = options.Log, settings.Policy(), settings.Gate.Limits()
+	options.Dataset.TagDaily = settings.TagDaily.In(settings.Zone)
 	d, err := open(ctx, place, options.Dataset)
 	if err != nil {
 		return nil, err

@@ -205,7 +205,9 @@ func (j *Job) changeSince(ctx context.Context, before uint64, newest *release.Ma
 	sum := *newest
 	for version := before + 1; version < newest.Version && !sum.Reset; version++ {
 		m, err := release.ReadManifest(ctx, j.Out, version)
-		if err != nil {
+		if errors.Is(err, release.ErrNoVersion) { // a stream's, which retention has deleted
+			continue
+		} else if err != nil {
 			return export.Result{}, err
 		}
 		sum.Added, sum.Removed = sum.Added+m.Added, sum.Removed+m.Removed

@@ -22,6 +22,8 @@ type Posted struct {
 	detail.Tally
 	// Version holds the events, if that was waited for. It is 0 if nothing is published.
 	Version *uint64 `json:"version,omitempty"`
+	// Held means that the dataset is pinned, so that only pauses and deletes are published.
+	Held bool `json:"held,omitempty"`
 }
 
 // Post returns once a body of events is durable.
@@ -29,7 +31,7 @@ func (j *Job) Post(ctx context.Context, text io.Reader) (Posted, error) {
 	j.swapping.RLock()
 	defer j.swapping.RUnlock()
 	accepted, err := j.landBody(ctx, ingest.Body{Text: text})
-	return Posted{Tally: accepted.Tally}, err
+	return Posted{Tally: accepted.Tally, Held: err == nil && j.running.isPinned()}, err
 }
 
 // PostAndWait returns once a version holds a body of events.
@@ -44,7 +46,8 @@ func (j *Job) PostAndWait(ctx context.Context, text io.Reader) (Posted, error) {
 		}
 	}
 	state, stateErr := j.Store.State(ctx)
-	return Posted{Tally: accepted.Tally, Version: &state.Version}, cmp.Or(err, stateErr)
+	posted := Posted{Tally: accepted.Tally, Version: &state.Version, Held: err == nil && j.running.isPinned()}
+	return posted, cmp.Or(err, stateErr)
 }
 
 func (j *Job) landBody(ctx context.Context, body ingest.Body) (ingest.Accepted, error) {

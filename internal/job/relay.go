@@ -12,6 +12,7 @@ import (
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/internal/pipeline"
+	"github.com/roster/roster/release"
 )
 
 // standbyPoll is how often a process asks for a lease that another has, and looks
@@ -48,7 +49,7 @@ func (j *Job) startRelay(r *running, schedule export.Schedule) (err error) {
 		j.options.Log.Warn("a rebuild can slow streaming, as they have no workload groups of their own", "cause", err)
 	}
 	var lastErr error
-	tasks := []func(context.Context){y.watchStore}
+	tasks := []func(context.Context){y.watchStore, y.watchPin}
 	if y.notices != nil {
 		tasks = append(tasks, y.notices.keepSending)
 	}
@@ -69,6 +70,15 @@ func (y *relay) watchStore(ctx context.Context) {
 		err := y.look(ctx)
 		if y.looked.Raise(); ctx.Err() == nil {
 			y.health.Report(storePart, err)
+		}
+	}
+}
+
+// watchPin reports no failure, since an ingester need not reach the output.
+func (y *relay) watchPin(ctx context.Context) {
+	for ok := true; ok; ok = pipeline.Sleep(ctx, 4*standbyPoll) {
+		if m, err := release.ReadManifest(ctx, y.Out, 0); err == nil {
+			y.running.pinned.Store(m.Pin != nil)
 		}
 	}
 }

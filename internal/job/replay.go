@@ -22,7 +22,7 @@ type Replay struct {
 	// Into names a new dataset to read into, and Swap puts it in the place of this one.
 	Into   string
 	Swap   bool
-	Force  bool   // lets a swap empty the dataset
+	Force  bool   // lets a swap pass the gate
 	Config string // the path of a config file to use, if not the job's own
 }
 

@@ -38,8 +38,17 @@ type running struct {
 	driver    driver
 	sources   map[string]*source
 	exporting atomic.Pointer[exporting] // nil while another process exports
+	pinned    atomic.Bool               // as last seen in the files, while another process exports
 	// stop ends the exporting, once it has published all that has landed.
 	stop func(context.Context) error
+}
+
+func (r *running) isPinned() bool {
+	if x := r.exporting.Load(); x != nil {
+		m := x.exporter.Newest()
+		return m != nil && m.Pin != nil
+	}
+	return r.pinned.Load()
 }
 
 // Start sets the job running until Close. ctx is only for starting.

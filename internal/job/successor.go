@@ -45,6 +45,9 @@ func (j *Job) replayInto(ctx context.Context, req Replay, settings config.Datase
 	if err := cmp.Or(s.refusal(replayed), s.canRunAs(ctx, settings)); err != nil {
 		return replayed, err
 	}
+	if err := s.gate(ctx, replayed.Result.Manifest); err != nil {
+		return replayed, fmt.Errorf("%w\nDataset %s was not replaced, and the replay is kept as dataset %s", err, j.place.Name, place.Name)
+	}
 
 	j.long.Lock() // first, so that requests go on while a long verb ends
 	defer j.long.Unlock()
@@ -87,11 +90,34 @@ func (s *successor) canRunAs(ctx context.Context, settings config.Dataset) error
 	return err
 }
 
+// gate holds the replay's version against the one that it is to replace.
+func (s *successor) gate(ctx context.Context, next *release.Manifest) error {
+	defer s.old.Exporter.Keep()()
+	old, err := release.ReadManifest(ctx, s.old.Out, 0)
+	switch next = cmp.Or(next, &release.Manifest{}); {
+	case s.req.Force:
+		return nil
+	case errors.Is(err, release.ErrNoVersion) || errors.Is(err, roster.ErrCorrupt) || err == nil && old.Members == 0:
+		if next.Members == 0 {
+			return release.Held("the replay has no members; check its mapping")
+		}
+		return nil
+	case err != nil:
+		return err
+	}
+	from := release.Side{Manifest: old, Shelf: release.NewShelf(s.old.Out, release.CheckParts)}
+	defer from.Shelf.Close()
+	to := release.Side{Manifest: next, Shelf: release.NewShelf(s.Out, release.CheckParts)}
+	defer to.Shelf.Close()
+	effect, err := release.EffectOf(ctx, from, to, s.options.Dataset.Store.Workers)
+	if errors.Is(err, roster.ErrCorrupt) {
+		effect, err = release.LeastEffect(old.Totals, next.Totals), nil
+	}
+	return cmp.Or(err, s.wanted.Gate.Limits().Check("the replay", old.Totals, effect))
+}
+
 func (s *successor) refusal(replayed Replayed) error {
 	if len(replayed.Gaps) == 0 {
-		if m := replayed.Result.Manifest; (m == nil || m.Members == 0) && !s.req.Force {
-			return roster.Inputf("dataset %s was not replaced, since the replay has no members; check its mapping, or pass --force", s.old.place.Name)
-		}
 		return nil
 	}
 	return roster.Inputf("dataset %s was not replaced, since the replay lacks some of what fed it:\n  %s\nThe replay is kept as dataset %s",

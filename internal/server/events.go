@@ -3,9 +3,7 @@ package server
 import (
 	"errors"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,9 +27,8 @@ const (
 )
 
 func (s *server) events(w http.ResponseWriter, r *http.Request) {
-	j, post := s.jobs[r.PathValue("name")], (*job.Job).Post
+	j, post := s.jobOf(w, r), (*job.Job).Post
 	if j == nil {
-		refuse(w, http.StatusNotFound, "there is no dataset %.80q here; there are %q", r.PathValue("name"), slices.Sorted(maps.Keys(s.jobs)))
 		return
 	}
 	for key, values := range r.URL.Query() {

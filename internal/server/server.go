@@ -54,6 +54,7 @@ func New(jobs map[string]*job.Job, token string, log *slog.Logger) *http.Server 
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.Handle("GET /metrics", s.guard(metrics))
 	mux.Handle("POST /v1/datasets/{name}/events", counted(s.guard(http.HandlerFunc(s.events))))
+	mux.Handle("PUT /v1/datasets/{name}/readers/{reader}", s.guard(http.HandlerFunc(s.acknowledge)))
 	return &http.Server{
 		Handler: http.NewCrossOriginProtection().Handler(mux), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -75,6 +76,15 @@ func answer(w http.ResponseWriter, status int, body any) {
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {
 	answer(w, status, problem{Error: fmt.Sprintf(format, args...)})
+}
+
+// jobOf returns nil once it has refused the request.
+func (s *server) jobOf(w http.ResponseWriter, r *http.Request) *job.Job {
+	j := s.jobs[r.PathValue("name")]
+	if j == nil {
+		refuse(w, http.StatusNotFound, "there is no dataset %.80q here; there are %q", r.PathValue("name"), slices.Sorted(maps.Keys(s.jobs)))
+	}
+	return j
 }
 
 // trusts checks the token. Without one it checks the host's name instead, since a
