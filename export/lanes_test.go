@@ -207,6 +207,7 @@ func (l *lanes) follow(t *rapid.T) model.State {
 		detailtest.Expect(t, "the follower", stateOf(l.follower.Current()), stateOf(fresh))
 		m, err := release.ReadManifest(t.Context(), l.out, fresh.Number())
 		must(t, err)
+		contentOf(t, l.out, m) // for its shards
 		if added, removed := missing(stateOf(fresh), stateOf(before)), missing(stateOf(before), stateOf(fresh)); m.Added != added || m.Removed != removed {
 			t.Fatalf("version %d says +%d -%d, and is +%d -%d", m.Version, m.Added, m.Removed, added, removed)
 		}
@@ -242,28 +243,30 @@ func stateOf(v *reader.Version) model.State {
 
 // However the lanes, upkeep and crashes interleave, each version follows from the
 // one before, no pause or delete is undone, and the last is the model's.
-func TestLanesInAnyOrder(t *testing.T) {
-	lanesInAnyOrder(t, func(t *rapid.T) detail.Store {
-		store, err := embedded.Open(t.Context(), "/store", embedded.Options{FS: vfs.NewMem()})
-		must(t, err)
-		t.Cleanup(func() { must(t, store.Close()) })
-		return store
-	})
-}
+func TestLanesInAnyOrder(t *testing.T) { lanesInAnyOrder(t, newEmbedded) }
 
 // Doris keeps no moment, so there an export also meets the loads that land during it.
-func TestLanesInAnyOrderOnDoris(t *testing.T) {
+func TestLanesInAnyOrderOnDoris(t *testing.T) { lanesInAnyOrder(t, dorisStores(t)) }
+
+func newEmbedded(t *rapid.T) detail.Store {
+	store, err := embedded.Open(t.Context(), "/store", embedded.Options{FS: vfs.NewMem()})
+	must(t, err)
+	t.Cleanup(func() { must(t, store.Close()) })
+	return store
+}
+
+func dorisStores(t *testing.T) func(*rapid.T) detail.Store {
 	var server doristest.Server
 	t.Cleanup(server.Stop)
 	server.Database(t)
-	lanesInAnyOrder(t, func(t *rapid.T) detail.Store {
+	return func(t *rapid.T) detail.Store {
 		cluster, err := doris.Connect(t.Context(), server.Database(t).Address(t, ""))
 		must(t, err)
 		t.Cleanup(func() { must(t, cluster.Close()) })
 		store, err := cluster.OpenOrCreate(t.Context(), "default")
 		must(t, err)
 		return store
-	})
+	}
 }
 
 func lanesInAnyOrder(t *testing.T, newStore func(*rapid.T) detail.Store) {
@@ -278,6 +281,7 @@ func lanesInAnyOrder(t *testing.T, newStore func(*rapid.T) detail.Store) {
 				FileBytes: rapid.SampledFrom([]int{1, 300, 0}).Draw(t, "file bytes"), RowMembers: rapid.SampledFrom([]int{1, 0}).Draw(t, "row members"), MaxChain: 2,
 			},
 		}}
+		l.options.Policy.Shards = rapid.SampledFrom([]int{0, 0, 2}).Draw(t, "shards")
 		l.crash(t)
 		defer l.crash(t)
 		l.land(t)

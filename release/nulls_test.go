@@ -38,7 +38,7 @@ func TestAbsentValuesAreNull(t *testing.T) {
 		check(draft.WriteChange(rows.List))
 		m, err := draft.Commit(roster.Schema{}, Circumstances{})
 		check(err)
-		changes, attrs := shelf.Change(t.Context(), m).layers[0], shelf.Texts(t.Context(), m.Attrs.Files)
+		changes, attrs := shelf.Content(t.Context(), m).layers[0], shelf.Texts(t.Context(), m.Attrs.Files)
 		for item, has := range present {
 			changes.seek(roster.Key{Item: uint64(item)})
 			removed, added := changes.blobs()

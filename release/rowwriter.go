@@ -69,9 +69,10 @@ func (t Totals) minus(o Totals) Totals { return t.plus(Totals{-o.Items, -o.Membe
 // totals them.
 type deltaWriter struct {
 	fileWriter[deltaRow]
-	base   *Cursor
-	growth Totals
-	effect Effect
+	base    *Cursor
+	growth  Totals
+	effect  Effect
+	isShard bool
 
 	started, cleared bool
 	item             uint64
@@ -87,7 +88,7 @@ func (w *deltaWriter) write(rows []delta.Row) error {
 		if err := w.enter(r.Item, r.Dim); err != nil {
 			return err
 		}
-		if r.Cleared && w.sum.Count+r.AddedCount == 0 && len(r.Removed) == 0 { // as in most shards of a small set
+		if w.isShard && r.Cleared && w.sum.Count+r.AddedCount == 0 { // most shards have nothing of a small set
 			continue
 		}
 		change := r.Sum

@@ -27,7 +27,8 @@ func (d *Draft) split(head *Manifest) error {
 		writers, content := make([]rowWriter, min(shardsAtOnce, count-first)), m
 		for i := range writers {
 			if writers[i] = d.newSnapshotWriter(); follows {
-				writers[i], content = d.newDeltaWriter(head.Shard(first+i)), nil
+				w := d.newDeltaWriter(head.Shard(first + i))
+				writers[i], w.isShard, content = w, true, nil
 			}
 		}
 		err := d.rewrite(content, m.Change, roster.Everything(), func(member uint64) int { return ShardOf(member, count) - first }, writers...)

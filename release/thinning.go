@@ -49,5 +49,8 @@ func thin(versions []milestone, now time.Time, keep time.Duration) []bool {
 		kept[i] = kept[i] || age < min(moment, keep) || age < min(recentTime, keep) && later < recentVersions ||
 			onGrid(step, keep) || onGrid(step/6, step)
 	}
+	if first := slices.Index(kept, true); first > 0 && now.Sub(versions[first].created) < keep {
+		kept[0] = true // the dataset is too young to have met the grid that far back
+	}
 	return kept
 }

@@ -254,6 +254,11 @@ func (h *history) check(t *rapid.T, result export.Result, forced bool) {
 		t.Fatalf("the content changed: %v; a version was published: %v", changed, result.Published)
 	}
 	if m := result.Manifest; result.Published {
+		// A rebuild first publishes pending loads apart, if they remove enough for the gate to ask.
+		if m.Plan != "" && m.Version == h.newest+2 && countNew(before, want) > 0 {
+			h.newest, before = h.newest+1, want
+			h.versions[h.newest] = want
+		}
 		if m.Version != h.newest+1 || m.Reset && !forced {
 			t.Fatalf("after version %d comes %+v", h.newest, m)
 		}
