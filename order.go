@@ -1,5 +1,10 @@
 package roster
 
+import (
+	"strconv"
+	"time"
+)
+
 // Order ranks the writes to one row: the higher one wins, whenever it arrives.
 // Read as one 127-bit number it fits a Doris LARGEINT.
 type Order struct {
@@ -35,3 +40,11 @@ const (
 	Counter Ordering = "counter"
 	Clock   Ordering = "clock"
 )
+
+// Spell writes an Order.Seq as --as-of takes it.
+func (o Ordering) Spell(seq uint64) string {
+	if o == Counter {
+		return strconv.FormatUint(seq, 10)
+	}
+	return time.Unix(0, int64(seq)).UTC().Format(time.RFC3339Nano)
+}

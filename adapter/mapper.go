@@ -21,6 +21,7 @@ type Rules struct {
 	// Streaming rejects a row that brings a dimension too many. In a file that
 	// fails the load, as it more likely has the wrong column.
 	Streaming bool
+	Horizon   Horizon
 }
 
 // Ranking says how the rows of one source get their order.
@@ -208,6 +209,11 @@ func (m *Mapper) mapRow(row int) (err error) {
 			return err
 		}
 		e.Dim = d.name
+	}
+	if err = m.checkAge(); err != nil {
+		return err
+	}
+	if d != nil {
 		m.use(d)
 	}
 	m.batch.Append(e)

@@ -26,7 +26,7 @@ func (m *Mapper) mapPlainRows(start int) int {
 	had := len(b.Item)
 	b.Tie = slices.Grow(b.Tie, len(items)-start)
 	ties := b.Tie[had : had+len(items)-start]
-	n := 0
+	n, horizon := 0, m.rules.Horizon.Seq
 	for row := start; row < len(items); row, n = row+1, n+1 {
 		if len(ends) > 0 && ends[row] != firstMember+n+1 || items[row]|members[n] > roster.MaxID || counted && seqs[row] > roster.MaxID {
 			break
@@ -34,7 +34,7 @@ func (m *Mapper) mapPlainRows(start int) int {
 		if dim := dims.word(row); string(dim) != d.name && (len(dim) > 0 || d.name != roster.DefaultDim) {
 			break
 		}
-		if len(t.Columns[Attrs].word(row)) > 0 {
+		if len(t.Columns[Attrs].word(row)) > 0 || horizon > 0 && m.plainSeq(row) < horizon {
 			break
 		}
 		op := ops.word(row)

@@ -34,8 +34,8 @@ type Store interface {
 	MarkExported(ctx context.Context, loads []LoadID, version uint64, held map[uint64]LoadID) error
 	// Succeed records that this store takes the place of another, and other.Meaning.
 	Succeed(ctx context.Context, other State) error
-	// Become gives a copy of a store that store's identity, so that the published
-	// files count as its own.
+	// Become gives a copy of a store that store's identity and horizon, so that the
+	// published files count as its own.
 	Become(ctx context.Context, other State) error
 
 	// Now returns the present moment. A store that cannot keep one reads the
@@ -73,6 +73,10 @@ type Store interface {
 	// removals too. It may repeat some.
 	Scan(ctx context.Context, visit func(*roster.Batch) error) error
 
+	// Raise stores a horizon, unless the present one is higher. Removals below it are
+	// dropped by some later Tidy, and from before then a Commit that adds a member below
+	// it fails as Overtaken.
+	Raise(ctx context.Context, h Horizon) error
 	// Tidy does the upkeep that exported loads allow. It changes no result.
 	Tidy(ctx context.Context) error
 	Close() error
@@ -98,7 +102,8 @@ type State struct {
 	// Moves counts the copies that have led here. A bookmark holds only in the one it was made in.
 	Moves uint64 `json:"moves,omitempty"`
 	// Meaning sums up the mapping under which a replay filled this store.
-	Meaning string `json:"meaning,omitempty"`
+	Meaning string  `json:"meaning,omitempty"`
+	Horizon Horizon `json:"horizon,omitzero"`
 }
 
 // Tally accounts for source rows: Read = Landed + Rejected + Skipped.

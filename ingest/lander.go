@@ -84,6 +84,7 @@ func (l *Lander) rules(ctx context.Context) (adapter.Rules, error) {
 	rules := l.options.Rules
 	rules.Streaming = true
 	state, err := l.store.State(ctx)
+	rules.Horizon = horizonOf(state, detail.ReplaceNothing)
 	if l.Clock.pass(state.Position); err == nil {
 		rules.Schema, err = state.Schema.Extend(rules.Schema)
 	}

@@ -86,6 +86,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 	if req.Rules.Schema, err = state.Schema.Extend(req.Rules.Schema); err != nil {
 		return Summary{}, err
 	}
+	req.Rules.Horizon = horizonOf(state, req.Replace)
 	req.Clock = cmp.Or(req.Clock, NewClock(state.Position, req.Now))
 	req.Clock.pass(state.Position)
 	order, err := newOrderer(req)
@@ -107,6 +108,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 		ReplaceSkipped: req.Replace != detail.ReplaceNothing && all.tally.Rejected > 0,
 	}
 	commit, err := all.commit(req, order)
+	err = cmp.Or(err, checkStamp(state, commit))
 	if err == nil && !req.Force {
 		err = guard(&commit, store, req, summary)
 	}
@@ -130,7 +132,7 @@ func Load(ctx context.Context, store detail.Store, req Request) (Summary, error)
 	summary.Notice.Arrived = time.Now()
 	byNow := order.ordering == roster.Clock && order.asOfKind == "" && commit.HighestSeq == order.asOf
 	if (len(commit.FloorDims) > 0 || byNow) && cmp.Or(commit.Stamp.Seq, commit.HighestSeq) < state.HighestSeq {
-		summary.OutrankedBy = order.spell(state.HighestSeq)
+		summary.OutrankedBy = order.ordering.Spell(state.HighestSeq)
 	}
 	return summary, err
 }

@@ -121,6 +121,9 @@ func (p *messagePacker) seal() error {
 	batch, tally := &p.parcel.batch, &p.parcel.account.Tally
 	slices.SortStableFunc(batch.Rejects, func(a, b roster.Reject) int { return cmp.Compare(a.Line, b.Line) })
 	batch.Rejects = slices.CompactFunc(batch.Rejects, func(a, b roster.Reject) bool { return a.Line>>rowBits == b.Line>>rowBits })
+	// A replay would otherwise make a dead letter of all that the horizon has passed since it was first read.
+	faulty := uint64(len(batch.Rejects))
+	batch.Rejects = slices.DeleteFunc(batch.Rejects, func(r roster.Reject) bool { return adapter.TooOld(&r) && int64(r.Line>>rowBits) < p.cursor.Reached })
 	if len(batch.Rejects) > 0 {
 		if _, err := p.clock.now(); err != nil {
 			return err
@@ -137,7 +140,7 @@ func (p *messagePacker) seal() error {
 		}
 	}
 	tally.Rejected = uint64(len(batch.Rejects))
-	tally.Landed = uint64(len(p.messages)) - tally.Rejected
+	tally.Landed, tally.Skipped = uint64(len(p.messages))-faulty, tally.Skipped+faulty-tally.Rejected
 	p.messages, p.bytes = p.messages[:0], 0
 	return nil
 }

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"strconv"
 	"time"
 
 	"github.com/roster/roster"
@@ -105,13 +104,6 @@ func (o *orderer) orderField(l *adapter.Layout) (adapter.Field, error) {
 		return field, roster.Inputf("%s has its own order in column %q, so --as-of would have no effect; drop it, or pass --%s=-", l.Source, l.Names[field], field)
 	}
 	return field, o.require(ordering, l.Source+" has the "+field.String()+" column "+l.Names[field])
-}
-
-func (o *orderer) spell(seq uint64) string {
-	if o.ordering == roster.Counter {
-		return strconv.FormatUint(seq, 10)
-	}
-	return time.Unix(0, int64(seq)).UTC().Format(time.RFC3339Nano)
 }
 
 // stamp is the one order of a replacing load's rows and floor.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/adapter"
 	"github.com/roster/roster/adapter/kafka"
 	"github.com/roster/roster/detail"
 )
@@ -56,9 +57,10 @@ func (l *Lander) rewind(ctx context.Context, t *Topic, state detail.State, layou
 		cursors[partition] = detail.Cursor{First: min(cursor.First, target), Next: target, Reached: max(cursor.Reached, target), ReachedTime: max(cursor.Time, cursor.ReachedTime)}
 	}
 	account := detail.Source{Kind: detail.Kafka, Topic: t.Kafka.Name, TopicID: layout.ID, Cursors: cursors}
-	// Dead letters that are read again are made again if they are still bad.
+	// Dead letters that are read again are made again if they are still bad. Those that
+	// are too old would be skipped, and so stay.
 	readAgain := func(r *roster.Reject) bool {
-		if r.Source != t.Name || r.Message == nil || state.Sources[t.Name].TopicID != layout.ID {
+		if r.Source != t.Name || r.Message == nil || adapter.TooOld(r) || state.Sources[t.Name].TopicID != layout.ID {
 			return false
 		}
 		target, moved := targets[r.Message.Partition]

@@ -28,6 +28,7 @@ type session struct {
 	landing context.Context // outlives the reading, so that what was fetched lands
 	packers chan *messagePacker
 	changed pipeline.Signal
+	horizon recentHorizon
 
 	mu      sync.Mutex
 	cursors map[int32]detail.Cursor // as far as they are in a load
@@ -141,7 +142,12 @@ func (s *session) take(chunk *kafka.Chunk) (err error) {
 	if s.topic.noteEnd(chunk.Partition, chunk.End); chunk.Next == chunk.From {
 		return nil
 	}
+	horizon, err := s.horizon.of(s.landing, s.store)
+	if err != nil {
+		return err
+	}
 	p := <-s.packers
+	p.mapper.SetHorizon(horizon)
 	defer func() {
 		if err != nil { // what it holds belongs to no other partition
 			p.table.Reset()

@@ -57,7 +57,7 @@ func (l *Lander) Consume(ctx context.Context, t *Topic) {
 		if t.Health().State == Running {
 			pauses.Reset()
 		}
-		// If another source has just decided some of the schema, the next try knows it.
+		// If another source has just decided some of the schema, or the horizon has moved, the next try knows it.
 		switch after, _ := l.rules(ctx); {
 		case ctx.Err() != nil:
 		case errors.Is(err, roster.ErrInput) && reflect.DeepEqual(before, after):

@@ -48,6 +48,7 @@ func Run(t *testing.T, factory Factory) {
 	t.Run("any history gives the model's result", rapid.MakeCheck(func(t *rapid.T) { anyHistory(t, start(t, factory)) }))
 	t.Run("held items are found by load id", rapid.MakeCheck(func(t *rapid.T) { heldItems(t, start(t, factory)) }))
 	t.Run("later loads are found from a bookmark", rapid.MakeCheck(func(t *rapid.T) { bookmarks(t, start(t, factory)) }))
+	t.Run("a horizon changes no result", rapid.MakeCheck(func(t *rapid.T) { horizons(t, start(t, factory)) }))
 	t.Run("deletes know what outlived them", rapid.MakeCheck(func(t *rapid.T) { deletions(t, start(t, factory)) }))
 	t.Run("a preview gives the model's effect", rapid.MakeCheck(func(t *rapid.T) { previews(t, start(t, factory)) }))
 	t.Run("a large load is previewed in parts", func(t *testing.T) { largePreviews(t, start(t, factory)) })
@@ -59,6 +60,10 @@ func Run(t *testing.T, factory Factory) {
 		"a copy holds all":                     func(t *testing.T, s *session) { copies(t, s, start(t, factory)) },
 		"a delete stays outlived":              func(t *testing.T, s *session) { witnesses(t, s, start(t, factory)) },
 		"empty attributes are none":            func(t *testing.T, s *session) { emptyAttrs(t, s, start(t, factory)) },
+		"removals below the horizon go":        oldRemovalsGo,
+		"a horizon only rises":                 func(t *testing.T, s *session) { horizonIsKept(t, s, start(t, factory)) },
+		"a horizon spares a staged load":       stagedBeforeHorizon,
+		"a horizon spares a bookmark":          bookmarksKeepRemovals,
 		"the lowest order is live":             lowestOrder,
 		"large loads":                          largeLoads,
 		"nothing shows before the commit":      nothingBeforeCommit,

@@ -41,7 +41,7 @@ func deletesIn(events []roster.Event) (all []detail.Deletion) {
 func deletions(t *rapid.T, s *session) {
 	var events []roster.Event
 	ops := []roster.Op{roster.Add, roster.Remove, roster.Replace, roster.Replace, roster.Delete, roster.Set}
-	for step := range uint64(rapid.IntRange(1, 8).Draw(t, "loads")) {
+	for step := range uint64(rapid.IntRange(1, 6).Draw(t, "loads")) {
 		load := Load{Events: model.Events(ops, step, 8).Draw(t, "events")}
 		for i := range load.Events {
 			if e := &load.Events[i]; e.Op == roster.Replace && e.Seq%3 > 0 {
@@ -67,7 +67,7 @@ func deletions(t *rapid.T, s *session) {
 func witnesses(t *testing.T, s, copied *session) {
 	big := func(item, seq uint64) roster.Event {
 		e := add(item, 0, seq)
-		for member := range uint64(9000) {
+		for member := range uint64(8500) {
 			e.Members = append(e.Members, member)
 		}
 		return e

@@ -49,6 +49,7 @@ type encoder struct {
 	text  []byte
 	kinds kindSet
 	rows  uint64 // of members
+	adds  adds
 
 	seed maphash.Seed
 	seen []uint64 // hashes of recent names; it only saves repeats
@@ -74,6 +75,7 @@ func (e *encoder) addBatch(b *roster.Batch, load uint64, withMentions bool) erro
 	dims := b.Dims
 	for i, item := range b.Item {
 		e.add(memberKind, int64(item), b.Member[i], dims[b.Dim[i]], roster.Order{Seq: b.Seq[i], Tie: b.Tie[i]}, nil)
+		e.adds = e.adds.plus(adds{b.Tie[i]&1 == 0, b.Seq[i]})
 	}
 	e.rows += uint64(len(b.Item))
 	for _, f := range b.Floors {

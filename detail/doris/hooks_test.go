@@ -20,6 +20,14 @@ func (s *Store) SkipAhead(d time.Duration) {
 	s.told = s.told.Add(d)
 }
 
+// SkipADay implements detailtest.Patient.
+func (s *Store) SkipADay() {
+	s.clock.Lock()
+	s.asked, s.told = time.Now(), s.told.Add(time.Since(s.asked)+expiryRound)
+	s.clock.Unlock()
+	s.tidied, s.ids.taken, s.account.opened = time.Time{}, time.Time{}, time.Time{}
+}
+
 // Sleep runs a query that takes a minute.
 func (s *Store) Sleep(ctx context.Context) error {
 	return s.each(ctx, statement{"sleep", 60}, func(*row) error { return nil })

@@ -23,9 +23,11 @@ const (
 	totalRow           // the sum of the accounts below its turn
 	progressRow        // the exporter's
 	identityRow
+	horizonRow
+	expiryRow
 )
 
-var journalKinds = []string{"entry", "schema", "account", "total", "progress", "identity"}
+var journalKinds = []string{"entry", "schema", "account", "total", "progress", "identity", "horizon", "expiry"}
 
 // The turns of a schemaRow.
 const (
@@ -53,10 +55,13 @@ type progress struct {
 type ledger struct {
 	identity
 	progress
+	asked      time.Time
 	term, mark uint64 // of the progress
 	pending    int
 	schema     roster.Schema
 	proposals  map[detail.LoadID]roster.Schema
+	horizon    detail.Horizon
+	expiry     expiry
 
 	total       account
 	foldedBelow detail.LoadID
@@ -85,6 +90,7 @@ type sharedRead struct {
 	last     *ledger
 	err      error
 	failedAt time.Time
+	latest   atomic.Pointer[ledger] // that was read whole; it needs no turn
 }
 
 // ledger reflects every write that had returned before the call. It must not be changed.
@@ -99,13 +105,16 @@ func (s *Store) ledger(ctx context.Context) (*ledger, error) {
 		return shared.last, shared.err
 	}
 	number := shared.begun.Add(1)
-	l := &ledger{proposals: map[detail.LoadID]roster.Schema{}, accounts: map[detail.LoadID]account{}}
+	l := &ledger{asked: s.now(), proposals: map[detail.LoadID]roster.Schema{}, accounts: map[detail.LoadID]account{}}
 	err := s.each(ctx, statement{name: "state"}, func(r *row) error {
 		s.sawStamp(r.number(3))
 		r.err = l.take(r, s.now())
 		return nil
 	})
 	maps.DeleteFunc(l.accounts, func(id detail.LoadID, _ account) bool { return id < l.foldedBelow })
+	if err == nil {
+		shared.latest.Store(l)
+	}
 	if ctx.Err() == nil {
 		shared.done, shared.last, shared.err, shared.failedAt = number, l, err, time.Now()
 	}
@@ -134,6 +143,10 @@ func (l *ledger) take(r *row, now time.Time) (err error) {
 		l.term, l.mark, err = turn.Seq, stamp, json.Unmarshal(body, &l.progress)
 	case identityRow:
 		err = json.Unmarshal(body, &l.identity)
+	case horizonRow:
+		err = json.Unmarshal(body, &l.horizon)
+	case expiryRow:
+		err = json.Unmarshal(body, &l.expiry)
 	}
 	if err == nil {
 		err = r.err
@@ -156,7 +169,7 @@ func (l *ledger) state() detail.State {
 	sum := l.sumBelow(detail.LoadID(roster.MaxID))
 	return detail.State{
 		ID: l.ID, Succeeds: l.Succeeds, Meaning: l.Meaning, Moves: l.Moves, Schema: l.schema, Version: l.Version, Held: l.Held, Pending: l.pending,
-		Position: max(sum.Position, l.Position), HighestSeq: sum.HighestSeq, Loads: sum.Loads + l.Loads, Tally: sum.Tally, Sources: sum.Sources,
+		Position: max(sum.Position, l.Position), HighestSeq: sum.HighestSeq, Loads: sum.Loads + l.Loads, Tally: sum.Tally, Sources: sum.Sources, Horizon: l.horizon,
 	}
 }
 
@@ -191,6 +204,9 @@ func (s *Store) Succeed(ctx context.Context, other detail.State) error {
 
 // Become implements detail.Store.
 func (s *Store) Become(ctx context.Context, other detail.State) error {
+	if err := s.Raise(ctx, other.Horizon); err != nil {
+		return err
+	}
 	return s.rewriteIdentity(ctx, func(own *identity, exported *progress, now detail.State) {
 		own.ID, own.Succeeds, own.Loads, exported.Version = other.ID, other.Succeeds, own.Loads+other.Loads-now.Loads, other.Version
 		own.Moves = other.Moves + 1

@@ -72,6 +72,7 @@ func (w *writer) Write(ctx context.Context, b *roster.Batch) error {
 func (w *writer) Close(ctx context.Context) error {
 	w.mu.Lock()
 	rest := &w.rest
+	rest.adds = rest.adds.plus(w.adds)
 	if rest.kinds, rest.rows = rest.kinds|w.kinds, rest.rows+w.rows; len(rest.text)+len(w.text) <= requestBytes {
 		rest.text, w.text = append(rest.text, w.text...), nil
 	}
@@ -111,7 +112,7 @@ func (st *stage) Commit(ctx context.Context, c detail.Commit) (detail.Load, erro
 	if err := st.send(ctx, via, &st.rest); err != nil {
 		return e.Load, err
 	}
-	if err := st.checkNames(ctx, via, e); err != nil {
+	if err := cmp.Or(st.checkNames(ctx, via, e), st.checkHorizon(ctx, e)); err != nil {
 		return e.Load, err
 	}
 	if c.Check != nil {

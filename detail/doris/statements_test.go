@@ -55,6 +55,7 @@ func everyStatement() (all []statement) {
 	add(readingOf(batch, nil), "deletes")
 	add(readingOf(batch, &loads{Staged: ids}), "deletes")
 	add([]uint64{1, 9}, "big items")
+	add(dropping{readingOf(wide, nil), roster.Order{Seq: 5}, 7}, "drop counts of removals", "drop removals")
 	add(outliving{[]uint64{1, 9}, roster.Rank(5, 1, true)}, "outlived deletes")
 	add(outliving{[]uint64{1}, roster.Rank(5, 1, true)}, "outlived deletes")
 

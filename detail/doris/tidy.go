@@ -31,6 +31,9 @@ func (s *Store) Tidy(ctx context.Context) error {
 		err = s.archive(ctx)
 	}
 	if err == nil {
+		err = s.expire(ctx)
+	}
+	if err == nil {
 		s.tidied = time.Now()
 	}
 	return err

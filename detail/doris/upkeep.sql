@@ -29,6 +29,29 @@ JOIN (SELECT `item`, MAX(`ord`) AS `ord` FROM {{table "attrs"}}
 ON `w`.`item` = `a`.`item` WHERE `a`.`ord` < `w`.`ord`
 {{end}}
 
+{{define "expired rows"}}
+{{- range $i, $box := .Boxes}}{{if $i}} UNION ALL{{end}}
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM {{table "members"}}
+  WHERE {{template "box" $box}} AND `removed` = 1 AND `ord` < {{ord $.Below}} AND `load_id` < {{$.Wanted}}
+{{- end}}
+{{- end}}
+
+{{/* A delete sign has the sequence of the row that it drops, so a later write stays. */}}
+{{define "drop counts of removals"}}
+INSERT INTO {{table "counts"}} WITH LABEL {{label}} (`item`, `member`, `dim`, `load_id`, `__DORIS_DELETE_SIGN__`)
+SELECT {{hint}} `item`, `member`, `dim`, `load_id`, 1 FROM ({{template "expired rows" .}}) `r` WHERE {{template "sampled" sampling}}
+{{end}}
+
+{{/* One member that has outlived its item's delete stays, as a witness. */}}
+{{define "drop removals"}}
+INSERT INTO {{table "members"}} WITH LABEL {{label}} (`item`, `member`, `dim`, `ord`, `removed`, `load_id`, `__DORIS_DELETE_SIGN__`)
+SELECT {{hint}} `r`.`item`, `r`.`member`, `r`.`dim`, `r`.`ord`, 1, `r`.`load_id`, 1 FROM ({{template "expired rows" .}}) `r`
+LEFT JOIN (SELECT `e`.`item`, MIN(`e`.`member`) AS `member` FROM ({{template "expired rows" .}}) `e`
+  JOIN (SELECT `item`, `ord` FROM {{table "floors"}} WHERE {{template "range" .Range}} AND `dim` = '') `d` ON `d`.`item` = `e`.`item`
+  WHERE `e`.`ord` > `d`.`ord` GROUP BY `e`.`item`) `w` ON `w`.`item` = `r`.`item`
+WHERE `r`.`member` <> COALESCE(`w`.`member`, -1)
+{{end}}
+
 {{define "drop staged"}}DELETE FROM {{table "staged"}} WHERE `load_id` IN ({{list .}}){{end}}
 
 {{define "drop entries"}}DELETE FROM {{table "journal"}} WHERE `kind` = {{journal "entry"}} AND `turn` = {{phase "exported"}} AND `stamp` < {{.}}{{end}}

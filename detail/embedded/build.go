@@ -34,12 +34,15 @@ type builder struct {
 	stamp         *roster.Order           // if set, the order of all live rows
 	floorDims     []string                // these get a floor at stamp for each mentioned item
 	stored        lender                  // the names that new ones must not collide with
-	deleted       lender                  // all runs, for their deletes; needed with datasetFloors
+	deleted       lender                  // all runs, for their deletes; needed with datasetFloors or expiry
+	expiry        uint64                  // removals with a lower Seq are dropped
 
 	above uint64 // the Seq of every member row that was built
+	ages  ageCount
 }
 
 func (b *builder) build(ctx context.Context, out sink) error {
+	b.ages = newAgeCount()
 	var tables []table
 	for _, dim := range b.floorDims {
 		tables = append(tables, table{dim, floorKind})
@@ -65,6 +68,7 @@ type builtRange struct {
 	blocks blocks
 	counts []row
 	above  uint64
+	ages   ageCount
 }
 
 // buildTable merges one table, a range of keys per task. The pre-counts of a
@@ -85,7 +89,7 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 			return b.read(func(parts []part) error {
 				s.recycle()
 				built.blocks.reset()
-				built.counts, built.above = built.counts[:0], 0
+				built.counts, built.above, built.ages = built.counts[:0], 0, newAgeCount()
 				r := keyRange{cuts[task], cuts[task+1]}
 				if t.holdsText() {
 					return b.mergeTexts(s, parts, t, r, &built.blocks)
@@ -94,12 +98,14 @@ func (b *builder) buildTable(ctx context.Context, out sink, parts []part, t tabl
 				built.blocks.encode(&s.codec, rows)
 				if t.Kind == memberKind && !b.staged {
 					built.counts, built.above = appendCounts(built.counts, rows, rowsPerCount)
+					built.ages.count(rows, b.expiry)
 				}
 				return cmp.Or(err, s.err)
 			})
 		},
 		Take: func(_ int, built *builtRange) error {
 			counts, b.above = append(counts, built.counts...), max(b.above, built.above)
+			b.ages.add(built.ages)
 			whole := len(counts) / blockRows * blockRows
 			encodedCounts.encode(&codec, counts[:whole])
 			counts = slices.Delete(counts, 0, whole)

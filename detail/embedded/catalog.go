@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -16,20 +17,24 @@ import (
 )
 
 // Format is the version of the store's keys, blocks and catalog.
-// Format 2 only adds to format 1, so it opens such a store as it is.
-const Format = 2
+// Each only adds to the one before, so an older store opens as it is.
+const Format = 3
+
+// formatWithoutHorizon is written until a store has one, which older releases would not enforce.
+const formatWithoutHorizon = 2
 
 const catalogKey = "zcatalog"
 
 // catalog is the store's root. Writing it is the commit of every change. A
 // catalog that is in use is never modified.
 type catalog struct {
-	Format   int                     `json:"format"`
-	State    detail.State            `json:"state"`
-	LastLoad detail.LoadID           `json:"last_load"`
-	LastRun  uint64                  `json:"last_run"`
-	Floors   map[string]roster.Order `json:"floors,omitempty"` // over all items, by dimension
-	Runs     []*run                  `json:"runs"`
+	Format    int                     `json:"format"`
+	State     detail.State            `json:"state"`
+	LastLoad  detail.LoadID           `json:"last_load"`
+	LastRun   uint64                  `json:"last_run"`
+	Floors    map[string]roster.Order `json:"floors,omitempty"` // over all items, by dimension
+	Runs      []*run                  `json:"runs"`
+	Bookmarks []bookmark              `json:"bookmarks,omitempty"`
 }
 
 func (s *Store) readCatalog(ctx context.Context) error {
@@ -82,9 +87,12 @@ func (s *Store) swapCatalog(batch *pebble.Batch, edit func(*catalog) error) ([]p
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := *s.catalog
-	next.Format, next.Runs = Format, slices.Clone(next.Runs)
-	if err := edit(&next); err != nil {
+	next.Format, next.Runs = formatWithoutHorizon, slices.Clone(next.Runs)
+	if err := cmp.Or(edit(&next), s.checkBar(&next)); err != nil {
 		return nil, err
+	}
+	if next.State.Horizon.Seq > 0 {
+		next.Format = Format
 	}
 	value, err := json.Marshal(next)
 	if err != nil {
@@ -187,20 +195,9 @@ func (s *Store) Become(ctx context.Context, other detail.State) error {
 	return s.change(ctx, func(next *catalog) error {
 		state := &next.State
 		state.ID, state.Loads, state.Version, state.Succeeds = other.ID, other.Loads, other.Version, other.Succeeds
-		state.Moves = other.Moves + 1
+		state.Moves, state.Horizon = other.Moves+1, other.Horizon
 		return nil
 	})
-}
-
-// Bookmark implements detail.Store. Its mark is the least id that has yet to land.
-func (s *Store) Bookmark(context.Context) (detail.Bookmark, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	least := s.catalog.LastLoad + 1 // later ids are given out again after a restart
-	for id := range s.staging {
-		least = min(least, id)
-	}
-	return detail.Bookmark{Mark: uint64(least), Floors: s.catalog.Floors}, nil
 }
 
 func (r *run) selectedBy(loads []detail.LoadID) bool {

@@ -15,12 +15,12 @@ func (r row) outlives(deleted roster.Order) bool {
 	return deleted.Less(r.Order) || r.Order == deleted && r.Tie&1 == 0
 }
 
-// dropDead removes the rows below their floor, in place. If that leaves a set
-// with none, its highest may stay, dead, as a witness for Deletes.
+// dropDead removes, in place, the rows below their floor and the expired removals.
+// A set's highest row may stay all the same, dead, as a witness for Deletes.
 func (b *builder) dropDead(s *scanner, parts []part, dim string, rows []row) ([]row, error) {
 	replaced, dataset := floors{cursors: s.open(parts, table{dim, floorKind})}, b.datasetFloors[dim]
 	deleted := floors{cursors: s.open(parts, deletes)}
-	if len(replaced.cursors)+len(deleted.cursors) == 0 && dataset == (roster.Order{}) {
+	if len(replaced.cursors)+len(deleted.cursors) == 0 && b.expiry == 0 && dataset == (roster.Order{}) {
 		return rows, nil
 	}
 	kept := rows[:0]
@@ -29,22 +29,19 @@ func (b *builder) dropDead(s *scanner, parts []part, dim string, rows []row) ([]
 		for len(rows) > 0 {
 			var own []row
 			own, rows = splitItem(rows)
-			item, before := own[0].item, len(kept)
+			item := own[0].item
 			ownFloor, ownDelete := replaced.of(item), deleted.of(item)
-			floor := higher(dataset, higher(ownFloor, ownDelete))
-			for _, r := range own {
-				if !r.Less(floor) {
+			floor, lastDelete := higher(dataset, higher(ownFloor, ownDelete)), higher(ownDelete, known.of(item))
+			// A delete may yet come. But witnesses must not outnumber floors, or a dataset whose
+			// items come and go would grow for ever. And a stamp would bring one to life.
+			witness := -1
+			if higher(lastDelete, ownFloor) != (roster.Order{}) && b.stamp == nil {
+				witness = b.witnessOf(own, floor, lastDelete)
+			}
+			for i, r := range own {
+				if b.keeps(r, floor) || i == witness {
 					kept = append(kept, r)
 				}
-			}
-			if len(kept) > before || b.stamp != nil { // a stamp would bring a witness to life
-				continue
-			}
-			// A delete may yet come. But witnesses must not outnumber floors, or a dataset
-			// whose items come and go would grow for ever.
-			witness, highest := highestOf(own), higher(ownDelete, known.of(item))
-			if witness.outlives(highest) && higher(highest, ownFloor) != (roster.Order{}) {
-				kept = append(kept, witness)
 			}
 		}
 		return nil
@@ -57,14 +54,24 @@ func (b *builder) dropDead(s *scanner, parts []part, dim string, rows []row) ([]
 	return kept, err
 }
 
-func highestOf(rows []row) row {
-	highest := rows[0]
-	for _, r := range rows[1:] {
-		if highest.Order.Less(r.Order) {
-			highest = r
+func (b *builder) keeps(r row, floor roster.Order) bool {
+	return !r.Less(floor) && (r.Seq >= b.expiry || r.Tie&1 == 0)
+}
+
+// witnessOf returns the index of the highest row that outlives a delete, or -1 if
+// there is none, or one is kept anyway.
+func (b *builder) witnessOf(own []row, floor, deleted roster.Order) int {
+	witness := -1
+	for i, r := range own {
+		switch {
+		case !r.outlives(deleted):
+		case b.keeps(r, floor):
+			return -1
+		case witness < 0 || own[witness].Order.Less(r.Order):
+			witness = i
 		}
 	}
-	return highest
+	return witness
 }
 
 // memberSearch looks through one dimension of ascending items.

@@ -35,6 +35,7 @@ type run struct {
 	// member row. Format 1 recorded neither, and they are 0 then.
 	Above    uint64        `json:"above,omitempty"`
 	LastLoad detail.LoadID `json:"last_load,omitempty"`
+	Ages     *ages         `json:"ages,omitempty"`
 }
 
 func runPrefix(dst []byte, region byte, id uint64) []byte {
@@ -122,7 +123,7 @@ func (s *Store) buildRun(ctx context.Context, b *builder, size int64) (draftRun,
 	} else {
 		err = b.build(ctx, &runSink{run: r.run, set: func(key, value []byte) error { return r.batch.Set(key, value, nil) }})
 	}
-	if r.Above = b.above; err != nil {
+	if r.Above, r.Ages = b.above, b.ages.result(); err != nil {
 		return r, errors.Join(err, r.batch.Close())
 	}
 	return r, nil

@@ -67,6 +67,8 @@ type Store struct {
 	catalog  *catalog
 	lastLoad detail.LoadID
 	staging  map[detail.LoadID]bool
+	spared   map[detail.LoadID]uint64 // for those of staging that the horizon has moved under, where it was
+	barred   uint64                   // no load may add a member with a lower Seq
 }
 
 var _ detail.Store = (*Store)(nil)
@@ -79,7 +81,7 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	if options.Halt == nil {
 		options.Halt = func(err error) { panic(err) }
 	}
-	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}, staging: map[detail.LoadID]bool{}}
+	s := &Store{dir: dir, options: options, fs: options.FS, merging: map[uint64]bool{}, staging: map[detail.LoadID]bool{}, spared: map[detail.LoadID]uint64{}}
 	s.pebble = s.pebbleOptions()
 
 	// Spills go first: after a full disk, Pebble needs their space to open.

@@ -164,7 +164,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	options := Options{FS: vfs.NewMem()}
 	s := open(t, options)
 	must(t, s.change(t.Context(), func(c *catalog) error {
-		c.Format++
+		c.Format = Format + 1
 		return nil
 	}))
 	must(t, s.Close())

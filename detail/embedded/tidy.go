@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
 )
 
@@ -17,12 +16,15 @@ const (
 )
 
 // Tidy implements detail.Store. It merges exported runs of like size, which
-// keeps their number logarithmic and drops overwritten and killed rows. A second
-// call works on other runs, so small ones need not pile up behind a long merge.
+// keeps their number logarithmic and drops overwritten, killed and expired rows. A
+// second call works on other runs, so small ones need not pile up behind a long merge.
 func (s *Store) Tidy(ctx context.Context) error {
 	s.tidying.Lock()
-	now := s.current()
+	now, barred := s.bar()
 	runs := s.pickRuns(now.Runs)
+	if all := now.pickExpired(barred); all != nil && len(s.merging) == 0 {
+		runs = all
+	}
 	for _, r := range runs {
 		s.merging[r.ID] = true
 	}
@@ -37,7 +39,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	if len(runs) == 0 {
 		return nil
 	}
-	return s.replaceRuns(ctx, runs, now.Floors, nil)
+	return s.replaceRuns(ctx, runs, builder{datasetFloors: now.Floors, expiry: now.expiry(runs, barred)}, nil)
 }
 
 // joinPending makes one journal entry of a stream's small loads that no export
@@ -66,7 +68,7 @@ func (s *Store) joinPending(ctx context.Context) {
 	}
 	slices.Sort(joined.Sources)
 	joined.Sources = slices.Compact(joined.Sources)
-	_ = s.replaceRuns(ctx, runs, nil, &joined)
+	_ = s.replaceRuns(ctx, runs, builder{}, &joined)
 }
 
 func bytesOf(runs []*run) (total int64) {
@@ -76,15 +78,15 @@ func bytesOf(runs []*run) (total int64) {
 	return total
 }
 
-func (s *Store) replaceRuns(ctx context.Context, runs []*run, floors map[string]roster.Order, pending *detail.Load) error {
+// replaceRuns merges runs. b says only what may be dropped.
+func (s *Store) replaceRuns(ctx context.Context, runs []*run, b builder, pending *detail.Load) error {
 	var lastLoad detail.LoadID
 	for _, r := range runs {
 		lastLoad = max(lastLoad, r.LastLoad)
 	}
-	merged, err := s.buildRun(ctx, &builder{
-		workers: s.options.Workers, memory: s.options.SortMemory, spares: &s.merges, datasetFloors: floors,
-		read: s.lend(func(*catalog) []*run { return runs }), deleted: s.lend(func(c *catalog) []*run { return c.Runs }),
-	}, bytesOf(runs))
+	b.workers, b.memory, b.spares = s.options.Workers, s.options.SortMemory, &s.merges
+	b.read, b.deleted = s.lend(func(*catalog) []*run { return runs }), s.lend(func(c *catalog) []*run { return c.Runs })
+	merged, err := s.buildRun(ctx, &b, bytesOf(runs))
 	if err != nil {
 		return err
 	}

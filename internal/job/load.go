@@ -95,6 +95,7 @@ func (l *Load) Pipes() []string {
 func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
 	j.long.RLock()
 	defer j.long.RUnlock()
+	defer j.raiseAround(ctx)()
 	if copied := load.Copies[files.Stdin]; copied != "" {
 		file, err := os.Open(copied)
 		if err != nil {

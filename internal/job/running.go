@@ -79,6 +79,7 @@ func (j *Job) Start(ctx context.Context) error {
 		closeSources(r.sources)
 		return err
 	}
+	j.keepRaising(ctx, r)
 	j.running = r
 	if err := j.newLander(ctx, r.driver); err != nil {
 		return err

@@ -381,6 +381,48 @@ ORDER BY `item` LIMIT 1000;
 -- big items
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item` FROM `db`.`p_counts` WHERE `item` IN (1, 9) GROUP BY `item` HAVING COUNT(*) > 256;
 
+-- drop counts of removals
+INSERT INTO `db`.`p_counts` WITH LABEL `a_label` (`item`, `member`, `dim`, `load_id`, `__DORIS_DELETE_SIGN__`)
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `item`, `member`, `dim`, `load_id`, 1 FROM (
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 2 AND 8 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7) `r` WHERE (`item` % 31 + `member` % 31) % 31 = 0;
+
+-- drop removals
+INSERT INTO `db`.`p_members` WITH LABEL `a_label` (`item`, `member`, `dim`, `ord`, `removed`, `load_id`, `__DORIS_DELETE_SIGN__`)
+SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item`, `r`.`member`, `r`.`dim`, `r`.`ord`, 1, `r`.`load_id`, 1 FROM (
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 2 AND 8 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7) `r`
+LEFT JOIN (SELECT `e`.`item`, MIN(`e`.`member`) AS `member` FROM (
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` = 'geo' AND `member` BETWEEN 5 AND 9223372036854775807 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 1 AND 1 AND `dim` > 'geo' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 2 AND 8 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` < 'sku' AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7 UNION ALL
+  SELECT `item`, `member`, `dim`, `ord`, `load_id` FROM `db`.`p_members`
+  WHERE `item` BETWEEN 9 AND 9 AND `dim` = 'sku' AND `member` BETWEEN 0 AND 6 AND `removed` = 1 AND `ord` < 92233720368547758080 AND `load_id` < 7) `e`
+  JOIN (SELECT `item`, `ord` FROM `db`.`p_floors` WHERE `item` BETWEEN 1 AND 9 AND `dim` = '') `d` ON `d`.`item` = `e`.`item`
+  WHERE `e`.`ord` > `d`.`ord` GROUP BY `e`.`item`) `w` ON `w`.`item` = `r`.`item`
+WHERE `r`.`member` <> COALESCE(`w`.`member`, -1);
+
 -- outlived deletes
 SELECT /*+ SET_VAR(session_context="trace_id:roster_TRACE") */ `r`.`item` FROM (
   SELECT `item`, `ord` - `removed` AS `ord` FROM `db`.`p_members` WHERE `item` IN (1, 9) AND `ord` >= 92233720368547758083
