@@ -98,9 +98,15 @@ func javaAcks(t *testing.T, j *jvm) {
 
 	c := copyOf{t, p.dir}
 	c.edit("CURRENT", func([]byte) []byte { return []byte(`{"version":9}`) })
-	awaitAck(t, p.Out, r.Name, func(a release.Ack) bool { return a.Version == 2 && strings.Contains(a.Problem, release.ManifestPath(9)) })
+	awaitAck(t, p.Out, r.Name, func(a release.Ack) bool {
+		return a.Version == 2 && strings.Contains(a.Problem, release.ManifestPath(9))
+	})
 	p.add(5)
 	awaitAck(t, p.Out, r.Name, serves)
+
+	p.add(999_999) // which the driver's listener vetoes
+	awaitAck(t, p.Out, r.Name, func(a release.Ack) bool { return a.Version == 3 && strings.Contains(a.Problem, "vetoes version 4") })
+	r.holds("current", p.versions[3])
 
 	r.do("close")
 	if acks, err := release.Acks(t.Context(), p.Out); err != nil || len(acks) != 1 || acks[0].Version != 3 || !acks[0].Expires.Equal(acks[0].At) {
@@ -118,6 +124,35 @@ func javaAcks(t *testing.T, j *jvm) {
 			t.Errorf("%+v gave %q", settings, got)
 		}
 	}
+}
+
+// javaAcksByAPI has a canary promote a version through "roster run", for a shard's server.
+func javaAcksByAPI(t *testing.T, j *jvm) {
+	s := newEmbeddedSite(t, "shards: 2, canary: auto")
+	s.env = []string{"ROSTER_TOKEN=" + password}
+	s.start()
+	post := func(body string) { s.call(200, published, body, "Authorization", "Bearer "+password) }
+	post(`{"item":1,"members":[1,2,3,4,5,6],"seq":1}`)
+	settings := javaSettings{From: s.out().String(), FollowMillis: 10, Acks: "http://" + s.address, Token: password}
+	canary, shard, stranger := settings, settings, settings
+	canary.Name, canary.Canary = "canary@a", true
+	shard.Name, shard.Shard, shard.Shards = "shard-1", 1, 2
+	stranger.Name, stranger.Token = "stranger", "wrong-word"
+	j.open(t, canary)
+	j.open(t, shard)
+	refused := j.open(t, stranger)
+
+	post(`{"item":1,"members":[7,8,9],"seq":2}`)
+	s.verb(0, "wait", "--version", "2", "--readers", "2")
+	m, err := release.ReadManifest(t.Context(), s.out(), 2)
+	must(t, err)
+	awaitAck(t, s.out(), shard.Name, func(a release.Ack) bool { return a.Shard == 1 && a.Shards == 2 && a.Digest == m.Shards[1].Digest })
+	s.eventually(func() error {
+		if heard := strings.Join(refused.do("refresh").Heard, "\n"); !strings.Contains(heard, "answered 401") || !strings.Contains(heard, "version 2") || strings.Contains(heard, stranger.Token) {
+			return fmt.Errorf("with a wrong token, the listener heard %q", heard)
+		}
+		return nil
+	})
 }
 
 // javaPackage checks what is shipped: the jars, the manual's example, and that the first release's files open.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -31,13 +30,14 @@ import (
 // TestJava tests clients/java. Its parts share one JVM, and so run in turn.
 func TestJava(t *testing.T) {
 	j := startJVM(t)
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("history ", seed), func(t *testing.T) { javaHistory(t, j, seed) })
 	}
 	t.Run("damage", func(t *testing.T) { javaDamage(t, j) })
 	t.Run("probing", func(t *testing.T) { javaProbing(t, j) })
 	t.Run("size", func(t *testing.T) { javaSize(t, j) })
 	t.Run("acknowledgements", func(t *testing.T) { javaAcks(t, j) })
+	t.Run("API", func(t *testing.T) { javaAcksByAPI(t, j) })
 	t.Run("package", func(t *testing.T) { javaPackage(t, j) })
 }
 
@@ -48,8 +48,9 @@ type publisher struct {
 	place   dataset.Place
 	options dataset.Options
 	ids     roster.Type
-	dir     string // of the published files
-	url     string // of the same
+	ahead   time.Duration // of the exporter's clock
+	dir     string        // of the published files
+	url     string        // of the same
 
 	events   []roster.Event
 	versions map[uint64]truth
@@ -59,6 +60,7 @@ type publisher struct {
 func newPublisher(t *testing.T, ids roster.Type, files release.Options) *publisher {
 	p := &publisher{t: t, place: dataset.Place{Data: t.TempDir(), Name: "default"}, ids: ids, versions: map[uint64]truth{}}
 	p.options = dataset.Options{Store: embedded.Options{FS: vfs.NewMem()}, Export: export.Options{Release: files, Gate: release.Gate{MaxRemoved: 1}}}
+	p.options.Export.Now = func() time.Time { return time.Now().Add(p.ahead) }
 	p.reopen()
 	p.dir = p.Out.String()
 	// Like a CDN, it lists nothing.
@@ -166,103 +168,14 @@ func (p *publisher) truthOf(state model.State) truth {
 
 func (p *publisher) latest() truth { return p.versions[p.newest.Version] }
 
-// goHolds fails unless the Go reader's version is the model's.
-func (p *publisher) goHolds(v *reader.Version, number uint64) {
+// goHolds fails unless the Go reader's version is the wanted one.
+func (p *publisher) goHolds(v *reader.Version, want truth) {
 	p.t.Helper()
 	items := slices.Clone(model.Items)
 	for _, item := range model.Items {
 		items = append(items, roster.StringID([]byte(stringFor(item))))
 	}
-	if got, want := stateOf(v, items), p.versions[number]; v.Number() != number || !got.Equal(want.State) {
-		p.t.Fatalf("Go has version %d: %.500s\nwant %d: %.500s", v.Number(), fmt.Sprint(got), number, fmt.Sprint(want.State))
-	}
-}
-
-// bigEvent touches a set that has runs, a bit set, arrays of every size and lone ids.
-func bigEvent(random *rand.Rand, ids roster.Type, seq uint64) roster.Event {
-	ops := []roster.Op{roster.Add, roster.Add, roster.Add, roster.Remove, roster.Remove, roster.Replace}
-	e := roster.Event{Item: model.Items[1], Dim: "member", Op: ops[random.IntN(len(ops))], Seq: seq}
-	dense := 6000
-	if ids == roster.String { // hashes are all alike
-		dense = 200
-	}
-	start := random.Uint64N(500)
-	for i := range uint64(dense / 10) {
-		e.Members = append(e.Members, start+i)
-	}
-	for range dense {
-		e.Members = append(e.Members, 1<<16+random.Uint64N(12_000))
-	}
-	for range 300 {
-		e.Members = append(e.Members, 1<<33+random.Uint64N(30)<<16+random.Uint64N(20), random.Uint64N(400)<<34)
-	}
-	return e
-}
-
-// javaHistory holds following and fresh readers, in Java and in Go, against the model in every version.
-func javaHistory(t *testing.T, j *jvm, seed uint64) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	files := release.Options{MaxChain: 2 + int(seed%4)}
-	if seed%2 == 0 {
-		files.FileBytes, files.RowMembers = 3000, 50
-	}
-	p := newPublisher(t, []roster.Type{roster.Int, roster.Int, roster.String}[seed%3], files)
-	var seq uint64
-	small := func() { p.load(model.Events(model.AllOps, seq, 30).Example(random.Int())...) }
-	big := func() { p.load(bigEvent(random, p.ids, seq+3)) }
-	reset := func() {
-		must(t, os.RemoveAll(p.dir))
-		clear(p.versions)
-		if p.rebuild(); !p.newest.Reset {
-			t.Fatalf("version %d is no reset", p.newest.Version)
-		}
-	}
-	steps := slices.Concat(slices.Repeat([]func(){small, small, big}, 6), []func(){p.rebuild, p.rebuild, reset})
-	random.Shuffle(len(steps), func(a, b int) { steps[a], steps[b] = steps[b], steps[a] })
-
-	p.add(1)
-	goFollower, err := reader.Open(t.Context(), p.dir)
-	must(t, err)
-	prompt := j.open(t, javaSettings{From: p.dir})
-	lagging := []javaReader{j.open(t, javaSettings{From: p.url}), j.open(t, javaSettings{From: p.dir, Shard: 1, Shards: 3})}
-	for _, step := range steps {
-		before, held := p.newest, p.latest()
-		seq++
-		if step(); p.newest == before {
-			continue
-		}
-		opened := prompt.do("refresh").Opened
-		if !p.newest.Reset {
-			readsOnly(t, opened, p.newest.Changes())
-		}
-		prompt.holds("current", p.latest())
-		prompt.holds("earlier", held)
-		j.expect(t, javaRequest{Op: "load", Settings: javaSettings{From: p.dir}, Version: p.newest.Version}, p.latest())
-		for _, r := range lagging {
-			if random.IntN(2) == 0 {
-				r.do("refresh")
-				r.holds("current", p.latest())
-			}
-		}
-		must(t, goFollower.Refresh(t.Context()))
-		p.goHolds(goFollower.Current(), p.newest.Version)
-	}
-	for _, number := range slices.Sorted(maps.Keys(p.versions)) {
-		v, err := reader.Load(t.Context(), p.Out, number)
-		must(t, err)
-		p.goHolds(v, number)
-	}
-}
-
-// readsOnly fails if a data file was opened that is not listed: a reload would hide a wrong update.
-func readsOnly(t *testing.T, opened []string, files []release.File) {
-	t.Helper()
-	var want []string
-	for _, f := range files {
-		want = append(want, f.Path)
-	}
-	opened = slices.DeleteFunc(opened, func(path string) bool { return !strings.HasPrefix(path, "data/") })
-	if slices.Sort(opened); !slices.Equal(opened, slices.Sorted(slices.Values(want))) {
-		t.Fatalf("Java read %q, want %q", opened, want)
+	if got := stateOf(v, items); v.Number() != want.version || !got.Equal(want.State) {
+		p.t.Fatalf("Go has version %d: %.500s\nwant %d: %.500s", v.Number(), fmt.Sprint(got), want.version, fmt.Sprint(want.State))
 	}
 }

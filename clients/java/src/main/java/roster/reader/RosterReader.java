@@ -85,7 +85,11 @@ public final class RosterReader implements AutoCloseable {
     Manifest target = canary ? newest : published.stable(newest, held);
     if (target != null && target.version() > held) {
       Version next = current == null ? null : walkTo(target);
-      current = next != null ? next : Update.load(published, target, shard);
+      if (next == null) {
+        next = Update.load(published, target, shard);
+      }
+      listener.accept(next);
+      current = next;
     }
   }
 

@@ -32,6 +32,7 @@ import roster.reader.Version;
 
 /** Lets TestJava in internal/endtoend use the library: a line of JSON in, and one out. It judges nothing. */
 public final class Driver {
+  private static final long VETOED = 999_999; // as a member of item 1
   private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
 
   private record Settings(String from, int shard, int shards, boolean canary, long followMillis,
@@ -64,6 +65,13 @@ public final class Driver {
     final List<String> heard = new CopyOnWriteArrayList<>();
     RosterReader reader;
     Version earlier; // than the last refresh
+
+    @Override
+    public void accept(Version version) throws IOException {
+      if (version.lookup(1, "member").contains(VETOED)) {
+        throw new IOException("the program vetoes version " + version.number());
+      }
+    }
 
     @Override
     public void onVersion(Version version) {
