@@ -203,9 +203,9 @@ func (r *rebuild) tryCatchUp(ctx context.Context, newest uint64) error {
 		return err
 	}
 	defer at.Close()
-	// A version can have no more layers than its number.
+	// No round should compact, least of all the last; but a version can have no more layers than its number.
 	options, mark := r.options.Release, r.mark
-	options.MaxChain = int(min(4, newest+1))
+	options.MaxChain = int(min(maxRounds+politeTries+1, newest+1))
 	draft := release.NewDraft(ctx, r.out, r.shelf, r.content, release.Manifest{Plan: r.plan.ID, Version: r.content.Version + 1}, options)
 	defer draft.Close()
 	c := r.comparison(r.shelf, r.content)
