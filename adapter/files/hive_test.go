@@ -179,7 +179,7 @@ func TestPartitionsArePicked(t *testing.T) {
 		"dt=latest h=9":      "[dt=9/h=9]",
 		"dt=9 dt=8":          `T has no partition dt=8; the last values of dt are ["tmp" "1" "9" "10" "11"]`,
 		"dt=9 day=1":         `T has no folders day=... below it; its partition keys are ["dt" "h"]`,
-		"dt=11":              "T/dt=11 holds no files to load",
+		"dt=11":              "[dt=11]",
 	} {
 		if got := pick(t, dir, 0, strings.Fields(pairs)...); got != want {
 			t.Errorf("%s gave %s, want %s", pairs, got, want)

@@ -185,7 +185,7 @@ func (s *search) gather(ctx context.Context, folders []*node, latest []string) (
 		}
 	}
 	if found.Latest = latest; found.Folders == nil && latest == nil && empty != nil {
-		return found, roster.Inputf("%s holds no files to load", empty[0])
+		found.Folders = empty // loading them fails, unless they are to replace all
 	}
 	return found, nil
 }
