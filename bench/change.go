@@ -63,14 +63,23 @@ func (c *changer) change() (s sample, err error) {
 	return s, errors.Join(err, sizeErr)
 }
 
-func folderBytes(dir string) (total int64, err error) {
+type usage struct{ files, bytes int64 }
+
+func (u usage) String() string { return fmt.Sprintf("%d files, %d MiB;", u.files, u.bytes>>20) }
+
+func usageOf(dir string) (u usage, err error) {
 	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
-			total += info.Size()
+			u = usage{u.files + 1, u.bytes + info.Size()}
 		}
 		return err
 	})
-	return total, err
+	return u, err
+}
+
+func folderBytes(dir string) (int64, error) {
+	u, err := usageOf(dir)
+	return u.bytes, err
 }
 
 func (b *bench) timeChanges(changers ...*changer) (inProcess, cli []sample, err error) {

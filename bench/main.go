@@ -60,6 +60,7 @@ func run() (err error) {
 		{"scatter", (*bench).scatter}, {"shapes", (*bench).shapes}, {"giant", (*bench).giant}, {"tenfold", (*bench).tenfold},
 		{"stream", (*bench).stream}, {"latency", (*bench).latency}, {"soak", (*bench).soak}, {"hdfs", (*bench).hdfs},
 		{"workers", (*bench).workers}, {"doris", (*bench).doris}, {"codec", (*bench).codec}, {"readers", (*bench).readers},
+		{"releases", (*bench).releases}, {"churn", (*bench).churn},
 	}
 	var names []string
 	for _, s := range suites {
