@@ -44,6 +44,8 @@ func (s *serving) probes(keep func(item uint64) bool) (probes []probe, _ error) 
 			return nil, fmt.Errorf("the reader and roaring64 differ on member %d of item %d", p.member, p.item)
 		}
 	}
+	// Or the bare bitmaps would be met in the order in which they lie in memory.
+	rand.New(rand.NewPCG(s.seed, 0)).Shuffle(len(probes), func(i, j int) { probes[i], probes[j] = probes[j], probes[i] })
 	return probes, nil
 }
 

@@ -42,7 +42,7 @@ func (v *Version) changesSince(before *Version, visit func(Change)) {
 			}
 		})
 		for item, big := range is.big.apartFrom(&was.big) {
-			if old := was.big.get(item); old == nil || *old != *big {
+			if old := was.big.get(item); old == nil || !same(old.segments.chunks, big.segments.chunks) {
 				compare(item)
 			}
 		}

@@ -15,7 +15,7 @@ type edit struct{ _ byte }
 // an edited copy shares the chunks that did not change. The zero value is empty.
 type directory[V any] struct {
 	lasts  []uint64 // each chunk's last key
-	chunks []*chunk[V]
+	chunks []chunk[V]
 	owner  *edit
 }
 
@@ -25,27 +25,27 @@ type chunk[V any] struct {
 	owner  *edit
 }
 
-// below returns how many of the ascending keys are less than key. All are below 2^63.
-// Lookups come at random, so it does not branch on them.
-func below(keys []uint64, key uint64) int {
-	if len(keys) == 0 {
-		return 0
-	}
-	at := 0
-	for n := len(keys); n > 1; n -= n >> 1 {
-		at += n >> 1 & int(int64(keys[at+n>>1-1]-key)>>63)
-	}
-	return at + int((keys[at]-key)>>63)
-}
-
 // ceiling returns the first entry at or above key, or nil.
 func (d *directory[V]) ceiling(key uint64) (uint64, *V) {
-	i := below(d.lasts, key)
-	if i == len(d.chunks) {
+	i := 0
+	if len(d.chunks) > 1 {
+		i = search(d.lasts, key)
+	} else if len(d.chunks) == 0 {
 		return 0, nil
 	}
-	c := d.chunks[i]
-	i = below(c.keys, key)
+	c := &d.chunks[i]
+	if i > 0 && key <= d.lasts[i] {
+		// Ids are mostly counted or hashed, and so evenly spread. A right guess waits
+		// for memory once, and a search three times.
+		from := d.lasts[i-1] + 1
+		at := int(float64(int64(key-from)) / float64(int64(d.lasts[i]-from)|1) * float64(len(c.keys)))
+		if 0 < at && at < len(c.keys) && c.keys[at-1] < key && key <= c.keys[at] {
+			return c.keys[at], &c.values[at]
+		}
+	}
+	if i = search(c.keys, key); c.keys[i] < key {
+		return 0, nil
+	}
 	return c.keys[i], &c.values[i]
 }
 
@@ -68,7 +68,7 @@ func (d *directory[V]) all() iter.Seq2[uint64, *V] { return d.apartFrom(&directo
 func (d *directory[V]) apartFrom(other *directory[V]) iter.Seq2[uint64, *V] {
 	return func(yield func(uint64, *V) bool) {
 		for i, c := range d.chunks {
-			if j := below(other.lasts, d.lasts[i]); j < len(other.chunks) && other.chunks[j] == c {
+			if j := below(other.lasts, d.lasts[i]); j < len(other.chunks) && same(other.chunks[j].values, c.values) {
 				continue
 			}
 			for j, key := range c.keys {
@@ -86,13 +86,13 @@ func (d *directory[V]) own(e *edit, key uint64) (int, *chunk[V]) {
 		*d = directory[V]{slices.Clone(d.lasts), slices.Clone(d.chunks), e}
 	}
 	if d.empty() {
-		d.lasts, d.chunks = append(d.lasts, key), append(d.chunks, &chunk[V]{owner: e})
+		d.lasts, d.chunks = append(d.lasts, key), append(d.chunks, chunk[V]{owner: e})
 	}
 	i := min(below(d.lasts, key), len(d.chunks)-1)
 	if c := d.chunks[i]; c.owner != e {
-		d.chunks[i] = &chunk[V]{slices.Clone(c.keys), slices.Clone(c.values), e}
+		d.chunks[i] = chunk[V]{slices.Clone(c.keys), slices.Clone(c.values), e}
 	}
-	return i, d.chunks[i]
+	return i, &d.chunks[i]
 }
 
 func (d *directory[V]) put(e *edit, key uint64, value V) {
@@ -107,7 +107,7 @@ func (d *directory[V]) put(e *edit, key uint64, value V) {
 		if at == chunkEntries { // rising keys leave full chunks behind
 			half = chunkEntries - 1
 		}
-		low := &chunk[V]{slices.Clone(c.keys[:half]), slices.Clone(c.values[:half]), e}
+		low := chunk[V]{slices.Clone(c.keys[:half]), slices.Clone(c.values[:half]), e}
 		c.keys, c.values = slices.Delete(c.keys, 0, half), slices.Delete(c.values, 0, half)
 		d.lasts, d.chunks = slices.Insert(d.lasts, i, low.keys[half-1]), slices.Insert(d.chunks, i, low)
 		d.put(e, key, value)
@@ -126,6 +126,11 @@ func (d *directory[V]) remove(e *edit, key uint64) {
 	} else {
 		d.lasts, d.chunks = slices.Delete(d.lasts, i, i+1), slices.Delete(d.chunks, i, i+1)
 	}
+}
+
+func below(keys []uint64, key uint64) int {
+	n, _ := slices.BinarySearch(keys, key)
+	return n
 }
 
 // same reports whether two slices are one piece of memory.

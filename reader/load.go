@@ -92,9 +92,9 @@ func (d *dimension) extend(e *edit, more *dimension) {
 			d.big.put(e, item, *rest)
 			continue
 		}
-		(*begun).count += (*rest).count
-		for key, g := range (*rest).segments.all() {
-			(*begun).segments.put(e, key, *g)
+		begun.count += rest.count
+		for key, g := range rest.segments.all() {
+			begun.segments.put(e, key, *g)
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (l *fileLoader) endSet() {
 		l.big.add(l.edit, &l.packer, l.members)
 	}
 	if set.big != nil {
-		l.dim.big.put(l.edit, l.item, set.big)
+		l.dim.big.put(l.edit, l.item, *set.big)
 	} else if l.dim.pending.add(l.item, set.small); l.dim.pending.full() {
 		l.dim.endBlock(l.edit)
 	}

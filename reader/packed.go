@@ -32,16 +32,6 @@ const (
 
 var le = binary.LittleEndian
 
-// wordsBelow is below for little-endian words, and a key that may use all 64 bits.
-func wordsBelow(words []byte, n int, key uint64) int {
-	at := 0
-	for ; n > 1; n -= n >> 1 {
-		_, less := bits.Sub64(le.Uint64(words[8*(at+n>>1-1):]), key, 0)
-		at += n >> 1 & -int(less)
-	}
-	return at // the last if all are below
-}
-
 func (p packed) containers() int { return int(le.Uint16(p)) / 8 }
 
 // body returns the ith container's word and body.
@@ -60,9 +50,9 @@ func (p packed) contains(member, within uint64) bool {
 	case len(p) == bitsetBytes:
 		return member>>16 == within>>16 && p[low>>3]>>(low&7)&1 == 1
 	case len(p)&1 == 0:
-		return len(p) > 0 && le.Uint64(p[8*wordsBelow(p, len(p)/8, member):]) == member
+		return len(p) > 0 && le.Uint64(p[8*searchWords(p, 8, len(p)/8, member):]) == member
 	}
-	word, body := p.body(wordsBelow(p, p.containers(), member>>16<<17))
+	word, body := p.body(searchWords(p, 8, p.containers(), member>>16<<17))
 	if word>>17 != member>>16 {
 		return false
 	}

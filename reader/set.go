@@ -33,8 +33,7 @@ func (g *segment) contains(member, key uint64) bool {
 	if len(g.flips) == 0 {
 		return held
 	}
-	i := below(g.flips, member)
-	return held != (i < len(g.flips) && g.flips[i] == member)
+	return held != (g.flips[search(g.flips, member)] == member)
 }
 
 func (g *segment) appendTo(dst []uint64, key uint64) []uint64 {

@@ -11,31 +11,27 @@ const (
 	blockBytes   = 8 << 10 // of values, after which a block ends
 )
 
-// entries is ascending ids with a value each, in bytes that the collector need not
-// scan: a count of 4 bytes, the ids in 8 each, the values' ends in 4 each, the values.
-type entries []byte
-
-func (e entries) len() int {
-	if len(e) == 0 {
-		return 0
-	}
-	return int(le.Uint32(e))
+// entries is ascending ids with a value each, in bytes that the collector need not scan.
+type entries struct {
+	n     int
+	bytes []byte // each id in 8 with its value's end in 4, and then the values
 }
 
-func (e entries) id(i int) uint64 { return le.Uint64(e[4+8*i:]) }
+const entryBytes = 12
 
-func (e entries) value(i int) []byte {
-	n, start := e.len(), uint32(0)
-	ends := e[4+8*n:]
+func (e *entries) id(i int) uint64 { return le.Uint64(e.bytes[entryBytes*i:]) }
+
+func (e *entries) value(i int) []byte {
+	start := uint32(0)
 	if i > 0 {
-		start = le.Uint32(ends[4*i-4:])
+		start = le.Uint32(e.bytes[entryBytes*i-4:])
 	}
-	return ends[4*n:][start:le.Uint32(ends[4*i:])]
+	return e.bytes[entryBytes*e.n:][start:le.Uint32(e.bytes[entryBytes*i+8:])]
 }
 
-func (e entries) get(id uint64) (value []byte, found bool) {
-	if len(e) > 0 {
-		if i := wordsBelow(e[4:], e.len(), id); e.id(i) == id {
+func (e *entries) get(id uint64) (value []byte, found bool) {
+	if e.n > 0 {
+		if i := searchWords(e.bytes, entryBytes, e.n, id); e.id(i) == id {
 			return e.value(i), true
 		}
 	}
@@ -60,34 +56,28 @@ func (l *entryList) full() bool { return len(l.ids) >= blockEntries || len(l.val
 
 func (l *entryList) last() uint64 { return l.ids[len(l.ids)-1] }
 
-func (l *entryList) size() int { return 4 + 12*len(l.ids) + len(l.values) }
+func (l *entryList) size() int { return entryBytes*len(l.ids) + len(l.values) }
 
-// take empties the list into dst.
-func (l *entryList) take(dst entries) entries {
-	if len(l.ids) == 0 {
-		return dst[:0]
+// take empties the list, into spare if that is large enough.
+func (l *entryList) take(spare []byte) entries {
+	e := entries{len(l.ids), slices.Grow(spare[:0], l.size())}
+	for i, id := range l.ids {
+		e.bytes = le.AppendUint32(le.AppendUint64(e.bytes, id), l.ends[i])
 	}
-	dst = le.AppendUint32(slices.Grow(dst[:0], l.size()), uint32(len(l.ids)))
-	for _, id := range l.ids {
-		dst = le.AppendUint64(dst, id)
-	}
-	for _, end := range l.ends {
-		dst = le.AppendUint32(dst, end)
-	}
-	dst = append(dst, l.values...)
+	e.bytes = append(e.bytes, l.values...)
 	l.reset()
-	return dst
+	return e
 }
 
 // overlaid yields the entries of both in order. Those of over win.
 func overlaid(under, over entries) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
-		for i, j, more := 0, 0, true; more && (i < under.len() || j < over.len()); {
-			if j == over.len() || i < under.len() && under.id(i) < over.id(j) {
+		for i, j, more := 0, 0, true; more && (i < under.n || j < over.n); {
+			if j == over.n || i < under.n && under.id(i) < over.id(j) {
 				more, i = yield(under.id(i), under.value(i)), i+1
 				continue
 			}
-			if i < under.len() && under.id(i) == over.id(j) {
+			if i < under.n && under.id(i) == over.id(j) {
 				i++
 			}
 			more, j = yield(over.id(j), over.value(j)), j+1
@@ -129,7 +119,7 @@ func (t *table) get(id uint64) []byte {
 func (t *table) apartFrom(other *table) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		for key, b := range t.blocks.apartFrom(&other.blocks) {
-			if twin := other.blocks.get(key); twin != nil && same(b.base, twin.base) && same(b.patch, twin.patch) {
+			if twin := other.blocks.get(key); twin != nil && same(b.base.bytes, twin.base.bytes) && same(b.patch.bytes, twin.patch.bytes) {
 				continue
 			}
 			for id, value := range b.all() {
@@ -197,7 +187,7 @@ func (w *tableWriter) flush() {
 	if b != nil {
 		old = *b
 	}
-	w.changes = w.pending.take(w.changes)
+	w.changes = w.pending.take(w.changes.bytes)
 	hidden := 0 // bytes of the base that the patch makes useless
 	for id, value := range overlaid(old.patch, w.changes) {
 		was, _ := old.base.get(id)
@@ -205,16 +195,16 @@ func (w *tableWriter) flush() {
 			w.merged.add(id, value)
 		}
 	}
-	if within && mayKeep(w.merged.size()+hidden, old.base) {
+	if within && mayKeep(w.merged.size()+hidden, old.base.bytes) {
 		w.blocks.put(w.edit, key, block{old.base, w.merged.take(nil)})
 		return
 	}
-	w.patch = w.merged.take(w.patch)
+	w.patch = w.merged.take(w.patch.bytes)
 	if b != nil {
 		w.blocks.remove(w.edit, key)
 	}
 	w.rewrite(&block{old.base, w.patch})
-	if next, b := w.blocks.ceiling(key); within && b != nil && len(w.merged.ids) > 0 && w.merged.size() < blockEntries*12/2 {
+	if next, b := w.blocks.ceiling(key); within && b != nil && len(w.merged.ids) > 0 && w.merged.size() < blockEntries*entryBytes/2 {
 		following := *b // a remnant joins it
 		w.blocks.remove(w.edit, next)
 		w.rewrite(&following)
@@ -223,7 +213,7 @@ func (w *tableWriter) flush() {
 }
 
 func (w *tableWriter) rewrite(b *block) {
-	left := b.base.len() + b.patch.len()
+	left := b.base.n + b.patch.n
 	for id, value := range b.all() {
 		// A few more entries are better kept than made a block of their own.
 		if w.merged.full() && (left > blockEntries/4 || len(w.merged.ids) >= 2*blockEntries || len(w.merged.values) >= blockBytes) {

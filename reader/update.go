@@ -233,7 +233,7 @@ func (u *update) endSet() {
 		u.tables[u.dim.name].put(u.item, set.small)
 	}
 	if set.big != nil {
-		u.dim.big.put(u.edit, u.item, set.big)
+		u.dim.big.put(u.edit, u.item, *set.big)
 	} else if u.was.big != nil {
 		u.dim.big.remove(u.edit, u.item)
 	}

@@ -27,7 +27,7 @@ type Version struct {
 type dimension struct {
 	name  string
 	small table
-	big   directory[*bigSet]
+	big   directory[bigSet]
 }
 
 func (d *dimension) set(item uint64) Set {
@@ -35,7 +35,7 @@ func (d *dimension) set(item uint64) Set {
 		return Set{}
 	}
 	if big := d.big.get(item); big != nil {
-		return Set{big: *big}
+		return Set{big: big}
 	}
 	return Set{small: d.small.get(item)}
 }
