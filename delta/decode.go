@@ -123,6 +123,9 @@ func eachBucket(data []byte, visit func(b bucket) (size int)) error {
 
 // Decode appends the members of a bitmap to dst.
 func Decode(dst []uint64, data []byte) ([]uint64, error) {
+	if few, ok := decodeFew(dst, data); ok {
+		return few, nil
+	}
 	start, valid := len(dst), true
 	var nextHigh uint64 // buckets ascend
 	err := eachBucket(data, func(b bucket) (size int) {
@@ -137,6 +140,36 @@ func Decode(dst []uint64, data []byte) ([]uint64, error) {
 		err = errBitmap
 	}
 	return dst, err
+}
+
+// decodeFew is Decode for the tiny bitmaps of arrays that most items have. It gives up on
+// any other, and on a fault.
+func decodeFew(dst []uint64, data []byte) (_ []uint64, ok bool) {
+	const fewBytes = 256
+	if len(data) < 8 || len(data) > fewBytes {
+		return nil, false
+	}
+	start, buckets, data := len(dst), le.Uint64(data), data[8:]
+	var next uint64 // the least that the next container's upper 48 bits may be
+	for ; buckets > 0 && len(data) >= 12; buckets-- {
+		high, count, bitmap := uint64(le.Uint32(data))<<16, int(le.Uint32(data[8:])), data[4:]
+		at := 8 + 8*count
+		if le.Uint32(bitmap) != cookieNoRuns || count == 0 || at > len(bitmap) {
+			return nil, false
+		}
+		for i := range count {
+			key := le.Uint32(bitmap[8+4*i:])
+			upper, end := high|uint64(key&0xffff), at+2+2*int(key>>16)
+			if upper < next || end > len(bitmap) || int(le.Uint32(bitmap[8+4*(count+i):])) != at {
+				return nil, false
+			}
+			for next = upper + 1; at < end; at += 2 {
+				dst = append(dst, upper<<16|uint64(le.Uint16(bitmap[at:])))
+			}
+		}
+		next, data = high+1<<16, bitmap[at:]
+	}
+	return dst, buckets == 0 && len(data) == 0 && Ascends(dst[start:])
 }
 
 // Decode32 appends the members of the 32-bit bitmap that data begins with, under

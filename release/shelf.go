@@ -157,7 +157,10 @@ func ReadFile(ctx context.Context, from objstore.Reader, f File, buffer []byte) 
 			return err
 		}
 		defer object.Close()
-		buffer = slices.Grow(buffer[:0], int(f.Bytes))[:f.Bytes]
+		if int64(cap(buffer)) < f.Bytes {
+			buffer = make([]byte, f.Bytes, f.Bytes+f.Bytes/16) // files are of about one size
+		}
+		buffer = buffer[:f.Bytes]
 		sum, at := sha256.New(), int64(0)
 		for part := range slices.Chunk(buffer, 256<<10) { // hashed while it is in the processor's cache
 			if err := ctx.Err(); err != nil {
