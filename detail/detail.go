@@ -210,7 +210,7 @@ type Deletion struct {
 	Order roster.Order
 	// Outlived means that a member row or attributes rank above it, even if those were
 	// removed or replaced since. A store may have forgotten rows that a floor over all
-	// items or the horizon did away with before any delete of the item had landed.
+	// items killed, or the horizon passed, before any delete of the item had landed.
 	Outlived bool
 }
 

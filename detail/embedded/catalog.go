@@ -35,6 +35,7 @@ type catalog struct {
 	Floors    map[string]roster.Order `json:"floors,omitempty"` // over all items, by dimension
 	Runs      []*run                  `json:"runs"`
 	Bookmarks []bookmark              `json:"bookmarks,omitempty"`
+	Behind    *lag                    `json:"behind,omitempty"`
 }
 
 func (s *Store) readCatalog(ctx context.Context) error {
@@ -47,23 +48,33 @@ func (s *Store) readCatalog(ctx context.Context) error {
 		return err
 	}
 	defer closer.Close()
-	s.catalog = new(catalog)
-	err = json.Unmarshal(value, s.catalog)
-	if s.catalog.Format > Format {
-		return fmt.Errorf("format %d was %w; this one reads format %d", s.catalog.Format, roster.ErrNewerFormat, Format)
+	if s.catalog, err = parseCatalog(value); err == nil {
+		s.resume(s.catalog)
+	}
+	return err
+}
+
+func parseCatalog(text []byte) (*catalog, error) {
+	c := new(catalog)
+	err := json.Unmarshal(text, c)
+	if c.Format > Format {
+		return nil, fmt.Errorf("format %d was %w; this one reads format %d", c.Format, roster.ErrNewerFormat, Format)
 	}
 	if err != nil {
-		return roster.Corruptf("unreadable catalog: %w", err)
+		return nil, roster.Corruptf("unreadable catalog: %w", err)
 	}
-	s.lastLoad = s.catalog.LastLoad
-	s.lastRun.Store(s.catalog.LastRun)
-	s.listed = s.catalog.LastRun
-	for _, r := range s.catalog.Runs {
+	for _, r := range c.Runs {
 		if r.Pending != nil {
 			r.LastLoad = r.Pending.ID
 		}
 	}
-	return nil
+	return c, nil
+}
+
+// resume numbers loads and runs on from a catalog's.
+func (s *Store) resume(c *catalog) {
+	s.lastLoad, s.listed = c.LastLoad, c.LastRun
+	s.lastRun.Store(c.LastRun)
 }
 
 func (s *Store) change(ctx context.Context, edit func(*catalog) error) error {
@@ -139,15 +150,19 @@ func (s *Store) current() *catalog {
 }
 
 // State implements detail.Store.
-func (s *Store) State(context.Context) (detail.State, error) {
-	now := s.current()
-	state := now.State
-	for _, r := range now.Runs {
+func (s *Store) State(context.Context) (detail.State, error) { return s.current().state(), nil }
+
+func (c *catalog) state() detail.State {
+	state := c.State
+	if c.Behind != nil {
+		state.Loads = min(state.Loads, c.Behind.Loads)
+	}
+	for _, r := range c.Runs {
 		if r.Pending != nil {
 			state.Pending++
 		}
 	}
-	return state, nil
+	return state
 }
 
 // Pending implements detail.Store.
@@ -169,6 +184,9 @@ func (s *Store) Pending(context.Context) ([]detail.Load, error) {
 func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version uint64, held map[uint64]detail.LoadID) error {
 	return s.change(ctx, func(next *catalog) error {
 		next.State.Version, next.State.Held = max(next.State.Version, version), held
+		if next.Behind != nil && version > next.Behind.Version {
+			next.Behind = nil
+		}
 		for i, r := range next.Runs {
 			if r.selectedBy(loads) {
 				exported := *r
@@ -195,7 +213,7 @@ func (s *Store) Become(ctx context.Context, other detail.State) error {
 	return s.change(ctx, func(next *catalog) error {
 		state := &next.State
 		state.ID, state.Loads, state.Version, state.Succeeds = other.ID, other.Loads, other.Version, other.Succeeds
-		state.Moves, state.Horizon = other.Moves+1, other.Horizon
+		state.Moves, state.Horizon, next.Behind = other.Moves+1, other.Horizon, nil
 		return nil
 	})
 }

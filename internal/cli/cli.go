@@ -111,7 +111,7 @@ Exit status: 0 done, 1 failed, 2 usage, 3 done but rows were rejected.`,
 	must(root.MarkPersistentFlagDirname("data"))
 	must(root.MarkPersistentFlagFilename("config", "yaml", "yml"))
 	must(root.RegisterFlagCompletionFunc("dataset", a.completeDataset))
-	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.migrate(), a.check(), a.demo())
+	root.AddCommand(a.load(), a.run(), a.replay(), a.rebuild(), a.get(), a.dump(), a.verify(), a.status(), a.versions(), a.rejects(), a.backup(), a.restore(), a.migrate(), a.check(), a.demo())
 	root.AddCommand(a.rollback(), a.resume(), a.diff(), a.history(), a.tag(), a.promote(), a.wait(), a.seed())
 	return root
 }

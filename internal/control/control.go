@@ -61,6 +61,7 @@ func Serve(j *job.Job) (*Server, error) {
 	handle(mux, j, own, (*job.Job).Load)
 	handle(mux, j, own, (*job.Job).Rebuild)
 	handle(mux, j, own, (*job.Job).Verify)
+	handle(mux, j, own, (*job.Job).Backup)
 	handle(mux, j, own, (*job.Job).Status)
 	handle(mux, j, own, (*job.Job).ListRejects)
 	handle(mux, j, own, (*job.Job).Settle)
