@@ -67,7 +67,7 @@ func (b *builder) witnessOf(own []row, floor, deleted roster.Order) int {
 		case !r.outlives(deleted):
 		case b.keeps(r, floor):
 			return -1
-		case witness < 0 || own[witness].Order.Less(r.Order):
+		case witness < 0 || own[witness].Less(r.Order):
 			witness = i
 		}
 	}

@@ -95,7 +95,7 @@ func nextStep(r dataset.Restored, out string) string {
 	)
 	switch {
 	case r.Standing == dataset.Outdated:
-		return fmt.Sprintf("The store is older than the published version %d. %s", r.Published, until+seed+force)
+		return fmt.Sprintf("The store is older than the published version %d, or differs from it. %s", r.Published, until+seed+force)
 	case r.Standing == dataset.Unrelated:
 		return fmt.Sprintf("Version %d was published from another store; restore a backup of that one if you can. %s", r.Published, until+force)
 	case r.Standing == dataset.Unreadable:
@@ -103,7 +103,7 @@ func nextStep(r dataset.Restored, out string) string {
 	case r.Standing == dataset.Ahead:
 		return fmt.Sprintf("Version %d is missing from %s. If that is the right output, run roster rebuild.", r.Version, out)
 	case r.Pending > 0:
-		return "The store lacks nothing that is published. The next run, load or rebuild publishes what awaits export."
+		return "The store lacks nothing that is published. The next run, load or rebuild publishes whatever still awaits export."
 	}
 	return "The store matches the published files, and is ready."
 }

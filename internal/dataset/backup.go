@@ -173,6 +173,11 @@ func placeAmongVersions(ctx context.Context, store *embedded.Store, out objstore
 		return Ahead, newest, nil
 	}
 	// Counts of loads prove nothing if the two have gone different ways since an earlier restore.
+	if newest > state.Version {
+		if err := forgetJournal(ctx, store); err != nil {
+			return "", 0, err
+		}
+	}
 	e := export.New(store, out, options)
 	defer e.Close()
 	found, err := e.Compare(ctx)
@@ -183,6 +188,20 @@ func placeAmongVersions(ctx context.Context, store *embedded.Store, out objstore
 		return Outdated, newest, store.FallBehind(ctx, newest, m.StoreLoads)
 	}
 	return InStep, newest, err
+}
+
+// forgetJournal leaves Compare no item to pass over. If it then finds no difference, the
+// loads were published; and if it does, either way on covers the whole store.
+func forgetJournal(ctx context.Context, store detail.Store) error {
+	loads, err := store.Pending(ctx)
+	if err != nil {
+		return err
+	}
+	var ids []detail.LoadID
+	for _, load := range loads {
+		ids = append(ids, load.ID)
+	}
+	return store.MarkExported(ctx, ids, 0, nil)
 }
 
 // takeIncoming finishes a replacement, if one is under way, by opening its store.
