@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -107,14 +108,6 @@ func isGone(err error) bool {
 	return errors.Is(err, roster.ErrCorrupt) || errors.Is(err, release.ErrNoVersion)
 }
 
-// servable returns the highest version up to m that the reader's channel may serve.
-func (f *follower[V, P]) servable(ctx context.Context, m *release.Manifest) (uint64, error) {
-	if f.options.Canary {
-		return m.Version, nil
-	}
-	return release.Stable(ctx, f.from, m)
-}
-
 // due returns the manifest to serve when newest is the newest version; 0 finds that out.
 func (f *follower[V, P]) due(ctx context.Context, newest uint64) (*release.Manifest, error) {
 	m, err := release.ReadManifest(ctx, f.from, newest)
@@ -124,17 +117,29 @@ func (f *follower[V, P]) due(ctx context.Context, newest uint64) (*release.Manif
 	return f.dueAt(ctx, m)
 }
 
-func (f *follower[V, P]) dueAt(ctx context.Context, newest *release.Manifest) (*release.Manifest, error) {
-	number, err := f.servable(ctx, newest)
-	switch held := f.held(); {
-	case err != nil:
+// dueAt returns the manifest to serve, given the newest that is known.
+func (f *follower[V, P]) dueAt(ctx context.Context, known *release.Manifest) (*release.Manifest, error) {
+	if f.options.Canary || known.Stable == 0 {
+		return known, nil
+	}
+	promoted, err := release.Stable(ctx, f.from, &release.Manifest{Stable: known.Stable, Version: math.MaxUint64})
+	if err != nil {
 		return nil, err
-	case number == newest.Version:
-		return newest, nil
-	case held != nil && number <= held.seen().Number():
+	}
+	if promoted > known.Version { // which does not vouch for known: it may be what a later one undid
+		if newest, err := release.Newest(ctx, f.from); err != nil {
+			return nil, err
+		} else if newest > known.Version {
+			return f.due(ctx, newest)
+		}
+	}
+	switch held := f.held(); {
+	case promoted >= known.Version:
+		return known, nil
+	case held != nil && promoted <= held.seen().Number():
 		return held.seen().manifest, nil
 	}
-	return release.ReadManifest(ctx, f.from, number)
+	return release.ReadManifest(ctx, f.from, promoted)
 }
 
 // move runs one attempt to move the reader, and reports its outcome.

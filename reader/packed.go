@@ -23,8 +23,8 @@ const (
 	runsFlag      = 1 << 16
 	minRunMembers = 16 // smaller containers are not worth counting runs in
 	plainMembers  = 4  // no bitmap of so few is smaller than they are themselves
-	// segmentBytes is about what a change to a big set packs anew.
-	segmentBytes   = 8 << 10
+	// segmentBytes bounds what a change to a big set packs anew. Only a bit set reaches it.
+	segmentBytes   = bitsetBytes
 	segmentMembers = 64 << 10 // ends one too, as a few bytes of runs stand for many
 	// looseMembers is how many members of a set are gathered before they are packed.
 	looseMembers = 8 << 10
@@ -117,9 +117,10 @@ type packer struct {
 	starts []int32 // where each container begins among the members, and the last ends
 	runs   []int32 // of each container; 0 unless runs are its smallest form
 	out    []byte
+	inner  *packer // for use during a visit
 }
 
-// cut packs members in pieces of about segmentBytes. A piece is valid during its visit.
+// cut packs members in pieces of up to segmentBytes. A piece is valid during its visit.
 func (p *packer) cut(members []uint64, visit func(piece packed, members []uint64)) {
 	starts, count := slices.Grow(p.starts[:0], len(members)+1)[:len(members)+1], min(1, len(members))
 	for i := 1; i < len(members); i++ {
@@ -143,12 +144,14 @@ func (p *packer) cut(members []uint64, visit func(piece packed, members []uint64
 				p.runs[i], body = int32(runs), 4*runs
 			}
 		}
-		if body > 2*bitsetMembers {
+		if size+8+body >= segmentBytes || starts[i]-starts[from] >= segmentMembers || body > 2*bitsetMembers {
 			end(i)
+		}
+		if body > 2*bitsetMembers {
 			visit(p.bitset(own), own)
 			from = i + 1
-		} else if size += 8 + body; size >= segmentBytes || starts[i+1]-starts[from] >= segmentMembers {
-			end(i + 1)
+		} else {
+			size += 8 + body
 		}
 	}
 	end(count)
@@ -189,7 +192,7 @@ func (p *packer) words(words []uint64) packed {
 
 // pack writes the containers from from up to to, whose words and bodies take size bytes.
 func (p *packer) pack(members []uint64, from, to, size int) packed {
-	if own := members[p.starts[from]:p.starts[to]]; 8*len(own) <= size && 8*len(own) != bitsetBytes {
+	if own := members[p.starts[from]:p.starts[to]]; 8*len(own) <= size {
 		return p.words(own)
 	}
 	out, at := p.sized(size+1), 8*(to-from)

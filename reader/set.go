@@ -138,3 +138,45 @@ func (s *Set) Intersect(other *roaring64.Bitmap) *roaring64.Bitmap {
 		both.AddMany(slices.DeleteFunc(batch[:n], func(member uint64) bool { return !s.Contains(member) }))
 	}
 }
+
+// smallBytes is the most that a set takes in a block, where a change copies all of it.
+const smallBytes = 2 << 10
+
+// set packs a whole set. A small one is valid until the packer's next use.
+func (p *packer) set(e *edit, members []uint64) (set Set) {
+	if len(members) <= plainMembers {
+		return Set{small: p.words(members)}
+	}
+	p.cut(members, func(piece packed, own []uint64) {
+		if len(own) == len(members) && len(piece) <= smallBytes {
+			set.small = piece
+			return
+		}
+		if set.big == nil {
+			set.big = &bigSet{count: uint64(len(members))}
+		}
+		set.big.store(e, p, piece, own)
+	})
+	return set
+}
+
+// add packs members into segments. No segment that the set has may cover any of them.
+func (b *bigSet) add(e *edit, p *packer, members []uint64) {
+	b.count += uint64(len(members))
+	p.cut(members, func(piece packed, own []uint64) { b.store(e, p, piece, own) })
+}
+
+// store makes a segment of a piece, or two of one whose size the allocator rounds up by much.
+func (b *bigSet) store(e *edit, p *packer, piece packed, members []uint64) {
+	base := slices.Clone(piece)
+	if len(base) <= smallBytes || cap(base)-len(base) <= len(base)/6 {
+		b.segments.put(e, members[len(members)-1], segment{base: base})
+		return
+	}
+	if p.inner == nil {
+		p.inner = new(packer)
+	}
+	for half := range slices.Chunk(members, (len(members)+1)/2) {
+		p.inner.cut(half, func(piece packed, own []uint64) { b.store(e, p.inner, piece, own) })
+	}
+}

@@ -13,9 +13,6 @@ import (
 	"github.com/roster/roster/release"
 )
 
-// smallBytes is the most that a set takes in a block, where a change copies all of it.
-const smallBytes = 2 << 10
-
 // change returns the files that lead from v to the next version. Those of a shard do
 // only if v has as many shards.
 func (v *Version) change(next view) *release.Manifest {
@@ -138,14 +135,6 @@ func (u *update) merge(removed, added []uint64) error {
 	return nil
 }
 
-// add packs members into segments. No segment that the set has may cover any of them.
-func (b *bigSet) add(e *edit, p *packer, members []uint64) {
-	b.count += uint64(len(members))
-	p.cut(members, func(piece packed, own []uint64) {
-		b.segments.put(e, own[len(own)-1], segment{base: slices.Clone(piece)})
-	})
-}
-
 // patch changes the big set, a segment at a time.
 func (u *update) patch(removed, added []uint64) error {
 	for segments := &u.big.segments; len(removed)+len(added) > 0; {
@@ -240,33 +229,20 @@ func (u *update) endSet() {
 	u.dim = nil
 }
 
-// set packs a whole set. A small one is valid until the packer's next use.
-func (p *packer) set(e *edit, members []uint64) (set Set) {
-	if len(members) <= plainMembers {
-		return Set{small: p.words(members)}
+func (u *update) endSets() {
+	u.endSet()
+	for _, w := range u.tables {
+		w.flush()
 	}
-	p.cut(members, func(piece packed, own []uint64) {
-		if len(own) == len(members) && len(piece) <= smallBytes {
-			set.small = piece
-			return
-		}
-		if set.big == nil {
-			set.big = &bigSet{count: uint64(len(members))}
-		}
-		set.big.segments.put(e, own[len(own)-1], segment{base: slices.Clone(piece)})
-	})
-	return set
+	u.next.setDims(u.byDim)
 }
 
 // finish adds the attributes and names in the files that pick chooses, and checks the
 // members against the manifest.
 func (u *update) finish(ctx context.Context, shelf *release.Shelf, pick func(release.Texts) []release.File) error {
-	u.endSet()
-	for _, w := range u.tables {
-		w.flush()
-	}
+	u.endSets()
 	v := u.next
-	if v.setDims(u.byDim); !v.filtered() && (v.sum.Count != v.own.Members || v.digest() != v.own.Digest) {
+	if !v.filtered() && (v.sum.Count != v.own.Members || v.digest() != v.own.Digest) {
 		return delta.ErrWrongBase
 	}
 	read := func(into *table, texts release.Texts) error {
