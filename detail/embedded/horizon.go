@@ -26,7 +26,7 @@ func (s *Store) Raise(ctx context.Context, h detail.Horizon) error {
 	})
 }
 
-// ages sums up the Seq of a run's member rows. Format 2 may have none.
+// ages sums up the Seq of a run's member rows. Runs from earlier releases have none.
 type ages struct {
 	LeastAdd     uint64 `json:"least_add"`
 	LeastRemoval uint64 `json:"least_removal"`

@@ -13,13 +13,16 @@ func TestStreamsMeetTheHorizon(t *testing.T) {
 	tp := newTopic(t, 1)
 	s := newSite(t, "archive: true, tombstone_horizon: 300ms, %s", tp.source("")).start()
 	tp.send(0, add(1), add(2), `{"item":1,"member":2,"op":"remove","seq":5}`)
-	s.eventually(func() error {
-		a, err := request("POST", "http://"+s.address+events, `{"item":2,"member":1,"op":"remove","seq":4}`)
-		if err == nil && a.status != 400 {
-			err = fmt.Errorf("an old event got %d", a.status)
-		}
-		return err
-	})
+	awaitAnswer := func(status int, event string) {
+		s.eventually(func() error {
+			a, err := request("POST", "http://"+s.address+published, event)
+			if err == nil && a.status != status {
+				err = fmt.Errorf("%s got %d", event, a.status)
+			}
+			return err
+		})
+	}
+	awaitAnswer(400, `{"item":2,"member":1,"op":"remove","seq":4}`)
 	s.stop()
 
 	s.configure("%s", tp.source(""))
@@ -37,6 +40,6 @@ func TestStreamsMeetTheHorizon(t *testing.T) {
 
 	// A new store has every removal, and so needs no horizon.
 	s.verb(0, "replay", "--swap")
-	s.call(200, published, add(2))
+	awaitAnswer(200, add(2))
 	s.awaitDump(members(1, 3))
 }
