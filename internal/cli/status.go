@@ -114,6 +114,9 @@ func (r statusReport) describe(w io.Writer) {
 		fmt.Fprintf(w, "store\t%s\n", r.Store.Place)
 	}
 	fmt.Fprintf(w, "loads\t%s, %d awaiting export\nrows\t%s\n", comma(r.Store.Loads), r.Store.Pending, describeTally(r.Store.Rows))
+	if r.Store.Horizon != "" {
+		fmt.Fprintf(w, "horizon\tevents before %s are rejected\n", r.Store.Horizon)
+	}
 	if r.Store.Held > 0 {
 		fmt.Fprintf(w, "held\t%s, by rate or size\n", count(uint64(r.Store.Held), "item"))
 	}

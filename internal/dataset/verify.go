@@ -77,9 +77,14 @@ func (d *Dataset) Verify(ctx context.Context) (*Verdict, error) {
 	if err != nil || !v.OK {
 		return v, err
 	}
+	later, err := d.Store.State(ctx) // no manifest that was read before it has more loads
 	switch {
+	case err != nil:
+		return v, err
 	case m.Store != state.ID:
 		return v, v.note(roster.Corruptf("version %d was published from another store", m.Version))
+	case m.StoreLoads > later.Loads: // the differences are still worth showing
+		_ = v.note(roster.Corruptf("version %d was published from a later state of this store; see roster seed", m.Version))
 	case m.Version < state.Version:
 		return v, v.note(roster.Corruptf("version %d is missing from %s", state.Version, d.Out))
 	case m.Version > 0 && m.Version == state.Version: // else an export was cut short, and the next finishes it

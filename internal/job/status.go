@@ -36,6 +36,8 @@ type StoreReport struct {
 	Pending int          `json:"pending_loads"`
 	Held    int          `json:"held_items"`
 	Rows    detail.Tally `json:"rows"`
+	// Horizon is the counter or time below which events are rejected, if any.
+	Horizon string `json:"horizon,omitempty"`
 }
 
 // SourceReport is the state of one source. Health and lag are known only while it runs.
@@ -74,7 +76,10 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	ctx, cancel := j.briefly(ctx)
 	defer cancel()
 	state, err := j.Store.State(ctx)
-	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, j.place.Store(), state.Loads, state.Version, state.Pending, len(state.Held), state.Tally}}
+	r := Report{Output: j.place.AbsoluteOutput(), Schema: state.Schema, Store: StoreReport{state.ID, j.place.Store(), state.Loads, state.Version, state.Pending, len(state.Held), state.Tally, ""}}
+	if state.Horizon.Seq > 0 {
+		r.Store.Horizon = state.Schema.Order.Spell(state.Horizon.Seq)
+	}
 	sources := map[string]*SourceReport{}
 	for name, s := range state.Sources {
 		sources[name] = &SourceReport{Name: name, Kind: s.Kind, Topic: s.Topic, Tally: s.Tally, Offsets: map[int32]int64{}}
