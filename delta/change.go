@@ -72,7 +72,18 @@ func SumOf(item uint64, dim string, members []uint64) Sum {
 	if len(members) == 0 {
 		return Sum{}
 	}
-	seed := Mix(Mix(item) + xxhash.Sum64String(dim))
+	return HashDim(dim).SumOf(item, members)
+}
+
+// DimHash is a dimension's part in a digest, for those who sum many sets of one.
+type DimHash uint64
+
+// HashDim hashes a dimension's name.
+func HashDim(dim string) DimHash { return DimHash(xxhash.Sum64String(dim)) }
+
+// SumOf is the function SumOf.
+func (h DimHash) SumOf(item uint64, members []uint64) Sum {
+	seed := Mix(Mix(item) + uint64(h))
 	var digest uint64
 	for _, member := range members {
 		digest += Mix(seed ^ member)

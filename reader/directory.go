@@ -39,7 +39,12 @@ func (d *directory[V]) ceiling(key uint64) (uint64, *V) {
 		// for memory once, and a search three times.
 		from := d.lasts[i-1] + 1
 		at := int(float64(int64(key-from)) / float64(int64(d.lasts[i]-from)|1) * float64(len(c.keys)))
-		if 0 < at && at < len(c.keys) && c.keys[at-1] < key && key <= c.keys[at] {
+		if at = min(at, len(c.keys)-1); key > c.keys[at] {
+			at++
+		} else if at > 0 && key <= c.keys[at-1] {
+			at--
+		}
+		if key <= c.keys[at] && (at == 0 || c.keys[at-1] < key) {
 			return c.keys[at], &c.values[at]
 		}
 	}

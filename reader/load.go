@@ -106,6 +106,7 @@ type loadedFile struct {
 
 type loadedDim struct {
 	dimension
+	hash    delta.DimHash
 	pending entryList
 }
 
@@ -131,16 +132,16 @@ type fileLoader struct {
 }
 
 func (l *fileLoader) row(item uint64, dim string, members []uint64) {
-	l.sum = l.sum.Plus(delta.SumOf(item, dim, members))
 	if d := l.dim; d == nil || item != l.item || dim != d.name {
 		if l.endSet(); d == nil || dim != d.name {
 			if d = l.dims[dim]; d == nil {
-				d = &loadedDim{dimension: dimension{name: dim}}
+				d = &loadedDim{dimension: dimension{name: dim}, hash: delta.HashDim(dim)}
 				l.dims[dim] = d
 			}
 		}
 		l.dim, l.item = d, item
 	}
+	l.sum = l.sum.Plus(l.dim.hash.SumOf(item, members))
 	if len(l.members)+len(members) <= looseMembers {
 		l.members = append(l.members, members...)
 		return

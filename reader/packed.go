@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+
+	"github.com/roster/roster/delta"
 )
 
 // packed is ascending members in the smallest of three forms, told apart by length:
@@ -120,15 +122,30 @@ type packer struct {
 	inner  *packer // for use during a visit
 }
 
+// findStarts returns the number of containers.
+func (p *packer) findStarts(members []uint64) int {
+	starts, count := slices.Grow(p.starts[:0], len(members)+1)[:len(members)+1], 0
+	if mid := len(members) / 2; mid > 32 && members[mid-32]>>16 == members[mid]>>16 { // dense: leap
+		for at := 0; at < len(members); count++ {
+			starts[count] = int32(at)
+			at += delta.Below(members[at:], (members[at]|0xffff)+1)
+		}
+	} else if len(members) > 0 {
+		starts[0], count = 0, 1
+		for i := 1; i < len(members); i++ {
+			starts[count] = int32(i)
+			count += int((members[i-1]>>16 - members[i]>>16) >> 63) // 1 where a container begins
+		}
+	}
+	starts[count], p.starts = int32(len(members)), starts
+	return count
+}
+
 // cut packs members in pieces of up to segmentBytes. A piece is valid during its visit.
 func (p *packer) cut(members []uint64, visit func(piece packed, members []uint64)) {
-	starts, count := slices.Grow(p.starts[:0], len(members)+1)[:len(members)+1], min(1, len(members))
-	for i := 1; i < len(members); i++ {
-		starts[count] = int32(i)
-		count += int((members[i-1]>>16 - members[i]>>16) >> 63) // 1 where a container begins
-	}
-	starts[0], starts[count] = 0, int32(len(members))
-	p.starts, p.runs = starts, slices.Grow(p.runs[:0], count)[:count]
+	count := p.findStarts(members)
+	starts := p.starts
+	p.runs = slices.Grow(p.runs[:0], count)[:count]
 	from, size := 0, 0
 	end := func(to int) {
 		if own := members[starts[from]:starts[to]]; len(own) > 0 {

@@ -8,6 +8,7 @@ import (
 
 const (
 	blockEntries = 64
+	spareBytes   = 12      // that each entry adds to its block's room for a patch
 	blockBytes   = 8 << 10 // of values, after which a block ends
 )
 
@@ -87,7 +88,12 @@ func overlaid(under, over entries) iter.Seq2[uint64, []byte] {
 
 // block is entries with their latest changes beside them, so that scattered changes
 // do not copy every block. An empty value in patch is a removal.
-type block struct{ base, patch entries }
+type block struct {
+	patched     uint64 // has the bitOf each id in patch, so that most lookups pass it over
+	base, patch entries
+}
+
+func bitOf(id uint64) uint64 { return 1 << (id * 0x9e3779b97f4a7c15 >> 58) }
 
 func (b *block) all() iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
@@ -108,10 +114,12 @@ func (t *table) get(id uint64) []byte {
 	if b == nil {
 		return nil
 	}
-	value, found := b.patch.get(id)
-	if !found {
-		value, _ = b.base.get(id)
+	if b.patched&bitOf(id) != 0 {
+		if value, found := b.patch.get(id); found {
+			return value
+		}
 	}
+	value, _ := b.base.get(id)
 	return value
 }
 
@@ -188,22 +196,24 @@ func (w *tableWriter) flush() {
 		old = *b
 	}
 	w.changes = w.pending.take(w.changes.bytes)
+	var patched uint64
 	hidden := 0 // bytes of the base that the patch makes useless
 	for id, value := range overlaid(old.patch, w.changes) {
 		was, _ := old.base.get(id)
 		if hidden += max(0, len(was)-len(value)); len(was)+len(value) > 0 {
 			w.merged.add(id, value)
+			patched |= bitOf(id)
 		}
 	}
-	if within && mayKeep(w.merged.size()+hidden, old.base.bytes) {
-		w.blocks.put(w.edit, key, block{old.base, w.merged.take(nil)})
+	if within && mayKeep(w.merged.size()+hidden-spareBytes*old.base.n, old.base.bytes) {
+		w.blocks.put(w.edit, key, block{patched, old.base, w.merged.take(nil)})
 		return
 	}
 	w.patch = w.merged.take(w.patch.bytes)
 	if b != nil {
 		w.blocks.remove(w.edit, key)
 	}
-	w.rewrite(&block{old.base, w.patch})
+	w.rewrite(&block{base: old.base, patch: w.patch})
 	if next, b := w.blocks.ceiling(key); within && b != nil && len(w.merged.ids) > 0 && w.merged.size() < blockEntries*entryBytes/2 {
 		following := *b // a remnant joins it
 		w.blocks.remove(w.edit, next)

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -134,9 +133,9 @@ func decodePage(from parquet.Page, first int) (p *page, size int) {
 			p.ints[i] = uint64(data.Boolean()[i/8] >> (i % 8) & 1)
 		}
 	default:
-		p.blobs = appendBlobs(make([][]byte, 0, p.end-first), from)
-		own := bytes.Join(p.blobs, nil)
-		size = len(own) + len(own)/8 // as the allocator rounds up
+		p.blobs = appendBlobs(slices.Grow(p.blobs, p.end-first), from)
+		own := slices.Concat(p.blobs...)
+		size = cap(own)
 		for i, blob := range p.blobs {
 			if blob != nil {
 				p.blobs[i], own = own[:len(blob):len(blob)], own[len(blob):]
