@@ -35,11 +35,8 @@ func (d *directory[V]) ceiling(key uint64) (uint64, *V) {
 	}
 	c := &d.chunks[i]
 	if i > 0 && key <= d.lasts[i] {
-		// Ids are mostly counted or hashed, and so evenly spread. A right guess waits
-		// for memory once, and a search three times.
-		from := d.lasts[i-1] + 1
-		at := int(float64(int64(key-from)) / float64(int64(d.lasts[i]-from)|1) * float64(len(c.keys)))
-		if at = min(at, len(c.keys)-1); key > c.keys[at] {
+		at := guess(key, d.lasts[i-1]+1, d.lasts[i], len(c.keys))
+		if key > c.keys[at] {
 			at++
 		} else if at > 0 && key <= c.keys[at-1] {
 			at--

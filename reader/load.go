@@ -67,7 +67,7 @@ func (u *update) loadSnapshot(ctx context.Context, from objstore.Reader, files [
 			}
 			l.endSet()
 			for _, d := range into.dims {
-				d.endBlock(u.edit)
+				d.small.endBlock(u.edit, &d.pending)
 			}
 			return nil
 		},
@@ -108,13 +108,6 @@ type loadedDim struct {
 	dimension
 	hash    delta.DimHash
 	pending entryList
-}
-
-func (d *loadedDim) endBlock(e *edit) {
-	if len(d.pending.ids) > 0 {
-		last := d.pending.last()
-		d.small.blocks.put(e, last, block{base: d.pending.take(nil)})
-	}
 }
 
 // fileLoader is one worker of a load.
@@ -169,7 +162,7 @@ func (l *fileLoader) endSet() {
 	if set.big != nil {
 		l.dim.big.put(l.edit, l.item, *set.big)
 	} else if l.dim.pending.add(l.item, set.small); l.dim.pending.full() {
-		l.dim.endBlock(l.edit)
+		l.dim.small.endBlock(l.edit, &l.dim.pending)
 	}
 	l.big, l.members = nil, l.members[:0]
 }

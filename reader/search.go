@@ -41,3 +41,9 @@ func searchWords(words []byte, stride, n int, key uint64) int {
 	}
 	return at
 }
+
+// guess returns where among n keys from least to most a key would be if they were evenly
+// spread, as counted and hashed ids mostly are. A right guess waits for memory once.
+func guess(key, least, most uint64, n int) int {
+	return min(n-1, int(float64(int64(key-least))/(float64(int64(most-least))+1)*float64(n)))
+}

@@ -87,12 +87,13 @@ func cachedFiles(t *testing.T, dir string) []string {
 func TestCacheHoldsOneVersionAndOutlastsTheStore(t *testing.T) {
 	s := newSite(t)
 	s.options.Release.MaxChain = 2
-	m, from, options := s.replace(0), &watched{Reader: s.out}, reader.Options{CacheDir: t.TempDir()}
+	s.replace(0)
+	from, options := &watched{Reader: s.out}, reader.Options{CacheDir: t.TempDir()}
 	stranger := filepath.Join(options.CacheDir, "mine.parquet")
 	must(t, os.WriteFile(stranger, nil, 0o600))
 	r, fetched := s.open(from, options), from.take()
 	for member := range uint64(7) {
-		m = s.replace(member + 1)
+		m := s.replace(member + 1)
 		must(t, r.Refresh(t.Context()))
 		if fetched = append(fetched, from.take()...); len(cachedFiles(t, options.CacheDir)) != len(m.Content()) {
 			t.Fatalf("version %d has %d files, and the cache %v", m.Version, len(m.Content()), cachedFiles(t, options.CacheDir))

@@ -3,6 +3,7 @@ package reader
 import (
 	"bytes"
 	"iter"
+	"runtime"
 	"slices"
 )
 
@@ -55,8 +56,6 @@ func (l *entryList) add(id uint64, value []byte) {
 
 func (l *entryList) full() bool { return len(l.ids) >= blockEntries || len(l.values) >= blockBytes }
 
-func (l *entryList) last() uint64 { return l.ids[len(l.ids)-1] }
-
 func (l *entryList) size() int { return entryBytes*len(l.ids) + len(l.values) }
 
 // take empties the list, into spare if that is large enough.
@@ -90,6 +89,7 @@ func overlaid(under, over entries) iter.Seq2[uint64, []byte] {
 // do not copy every block. An empty value in patch is a removal.
 type block struct {
 	patched     uint64 // has the bitOf each id in patch, so that most lookups pass it over
+	first       uint64 // of the ids in base
 	base, patch entries
 }
 
@@ -110,13 +110,20 @@ type table struct{ blocks directory[block] }
 
 // get returns nothing for an id that is absent.
 func (t *table) get(id uint64) []byte {
-	_, b := t.blocks.ceiling(id)
+	key, b := t.blocks.ceiling(id)
 	if b == nil {
 		return nil
 	}
 	if b.patched&bitOf(id) != 0 {
 		if value, found := b.patch.get(id); found {
 			return value
+		}
+	}
+	if e := &b.base; id >= b.first {
+		at, values := guess(id, b.first, key, e.n), e.bytes[entryBytes*e.n:]
+		runtime.KeepAlive(values[len(values)*at/e.n]) // starts fetching about where the value lies
+		if e.id(at) == id {
+			return e.value(at)
 		}
 	}
 	value, _ := b.base.get(id)
@@ -206,7 +213,7 @@ func (w *tableWriter) flush() {
 		}
 	}
 	if within && mayKeep(w.merged.size()+hidden-spareBytes*old.base.n, old.base.bytes) {
-		w.blocks.put(w.edit, key, block{patched, old.base, w.merged.take(nil)})
+		w.blocks.put(w.edit, key, block{patched, old.first, old.base, w.merged.take(nil)})
 		return
 	}
 	w.patch = w.merged.take(w.patch.bytes)
@@ -219,7 +226,7 @@ func (w *tableWriter) flush() {
 		w.blocks.remove(w.edit, next)
 		w.rewrite(&following)
 	}
-	w.endBlock()
+	w.endBlock(w.edit, &w.merged)
 }
 
 func (w *tableWriter) rewrite(b *block) {
@@ -227,16 +234,17 @@ func (w *tableWriter) rewrite(b *block) {
 	for id, value := range b.all() {
 		// A few more entries are better kept than made a block of their own.
 		if w.merged.full() && (left > blockEntries/4 || len(w.merged.ids) >= 2*blockEntries || len(w.merged.values) >= blockBytes) {
-			w.endBlock()
+			w.endBlock(w.edit, &w.merged)
 		}
 		w.merged.add(id, value)
 		left--
 	}
 }
 
-func (w *tableWriter) endBlock() {
-	if len(w.merged.ids) > 0 {
-		last := w.merged.last()
-		w.blocks.put(w.edit, last, block{base: w.merged.take(nil)})
+// endBlock makes a block of a list, if it has entries, and empties it.
+func (t *table) endBlock(e *edit, l *entryList) {
+	if n := len(l.ids); n > 0 {
+		first, last := l.ids[0], l.ids[n-1]
+		t.blocks.put(e, last, block{first: first, base: l.take(nil)})
 	}
 }

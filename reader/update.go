@@ -44,10 +44,10 @@ func (v *Version) apply(ctx context.Context, from objstore.Reader, next view, ch
 
 // update builds a version from another and changes in key order.
 type update struct {
-	next   *Version
-	edit   *edit
-	byDim  map[string]*dimension
-	tables map[string]*tableWriter // of the dimensions that this update owns
+	base, next *Version
+	edit       *edit
+	byDim      map[string]*dimension
+	tables     map[string]*tableWriter // of the dimensions that this update owns
 
 	// The set that is being changed: in big, or while it is small in members.
 	dim     *dimension
@@ -63,7 +63,7 @@ type update struct {
 func newUpdate(base *Version, next view) *update {
 	u := &update{
 		next: &Version{view: next, sum: base.sum, attrs: base.attrs, names: map[string]*table{}},
-		edit: new(edit), byDim: map[string]*dimension{}, tables: map[string]*tableWriter{},
+		base: base, edit: new(edit), byDim: map[string]*dimension{}, tables: map[string]*tableWriter{},
 	}
 	maps.Copy(u.byDim, base.byDim)
 	maps.Copy(u.next.names, base.names)
@@ -74,6 +74,7 @@ func newUpdate(base *Version, next view) *update {
 func (u *update) own(dim string) *dimension {
 	if u.tables[dim] == nil {
 		d := *cmp.Or(u.byDim[dim], &dimension{name: dim})
+		d.giants = nil // they would be stale
 		u.byDim[dim], u.tables[dim] = &d, &tableWriter{table: &d.small, edit: u.edit}
 	}
 	return u.byDim[dim]
@@ -231,8 +232,9 @@ func (u *update) endSet() {
 
 func (u *update) endSets() {
 	u.endSet()
-	for _, w := range u.tables {
+	for dim, w := range u.tables {
 		w.flush()
+		u.byDim[dim].findGiants(cmp.Or(u.base.byDim[dim], new(dimension)))
 	}
 	u.next.setDims(u.byDim)
 }

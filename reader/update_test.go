@@ -178,9 +178,9 @@ func TestHeapFollowsTheBitmaps(t *testing.T) {
 			changes, serialized = append(changes, c), serialized+len(new(delta.Encoder).Append(nil, c.Added))
 		}
 		v, err := applied(new(Version), changes...)
-		random, limit, empty := rand.New(rand.NewPCG(1, 2)), serialized*12/10+32*int(shape.items), 0
+		random, limit := rand.New(rand.NewPCG(1, 2)), serialized*12/10+32*int(shape.items)
 		var heaps []int
-		// Each round moves some members and the next moves them back, elsewhere and there.
+		// Each round moves some members by one, or back.
 		for round := uint64(0); round < 60 && err == nil; round++ {
 			var moves []*delta.Change
 			for item := random.Uint64N(50) % shape.items; item < shape.items; item += 50 {
@@ -206,7 +206,7 @@ func TestHeapFollowsTheBitmaps(t *testing.T) {
 		extra := liveHeap() - with
 		runtime.KeepAlive(v)
 		runtime.KeepAlive(next)
-		empty = liveHeap()
+		empty := liveHeap()
 		runtime.KeepAlive(changes)
 		if most := slices.Max(heaps) - empty; most > limit || most < serialized/10 || extra > 40<<10 {
 			t.Errorf("%+v: %d bytes against a limit of %d, and %d more for one member", shape, most, limit, extra)

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"iter"
 	"maps"
@@ -28,11 +29,43 @@ type dimension struct {
 	name  string
 	small table
 	big   directory[bigSet]
+	// giants are a few of the biggest sets again, as they take most of the lookups.
+	giants []giant
+}
+
+type giant struct {
+	item uint64
+	set  *bigSet
+}
+
+// findGiants chooses among the former ones and the sets that have changed since before.
+func (d *dimension) findGiants(before *dimension) {
+	const most, leastMembers = 4, 1 << 16
+	var giants []giant
+	consider := func(item uint64, set *bigSet) {
+		if set != nil && set.count >= leastMembers && !slices.Contains(giants, giant{item, set}) {
+			giants = append(giants, giant{item, set})
+			slices.SortFunc(giants, func(a, b giant) int { return cmp.Compare(b.set.count, a.set.count) })
+			giants = giants[:min(len(giants), most)]
+		}
+	}
+	for _, g := range before.giants {
+		consider(g.item, d.big.get(g.item))
+	}
+	for item, set := range d.big.apartFrom(&before.big) {
+		consider(item, set)
+	}
+	d.giants = giants
 }
 
 func (d *dimension) set(item uint64) Set {
 	if d == nil || item > roster.MaxID {
 		return Set{}
+	}
+	for _, g := range d.giants {
+		if g.item == item {
+			return Set{big: g.set}
+		}
 	}
 	if big := d.big.get(item); big != nil {
 		return Set{big: big}
