@@ -21,7 +21,7 @@ type packed []byte
 
 const (
 	bitsetBytes   = 8192
-	bitsetMembers = 3456 // a fuller array would be given bitsetBytes by the allocator anyway
+	bitsetMembers = 3600 // a fuller array is hardly smaller
 	runsFlag      = 1 << 16
 	minRunMembers = 16 // smaller containers are not worth counting runs in
 	plainMembers  = 4  // no bitmap of so few is smaller than they are themselves

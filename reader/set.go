@@ -140,7 +140,8 @@ func (s *Set) Intersect(other *roaring64.Bitmap) *roaring64.Bitmap {
 }
 
 // smallBytes is the most that a set takes in a block, where a change copies all of it.
-const smallBytes = 2 << 10
+// Below it, what a big set needs beside its members would pass a twentieth of them.
+const smallBytes = 4 << 10
 
 // set packs a whole set. A small one is valid until the packer's next use.
 func (p *packer) set(e *edit, members []uint64) (set Set) {
@@ -169,7 +170,7 @@ func (b *bigSet) add(e *edit, p *packer, members []uint64) {
 // store makes a segment of a piece, or two of one whose size the allocator rounds up by much.
 func (b *bigSet) store(e *edit, p *packer, piece packed, members []uint64) {
 	base := slices.Clone(piece)
-	if len(base) <= smallBytes || cap(base)-len(base) <= len(base)/6 {
+	if len(base) <= smallBytes/2 || cap(base)-len(base) <= len(base)/7 {
 		b.segments.put(e, members[len(members)-1], segment{base: base})
 		return
 	}

@@ -166,7 +166,7 @@ func liveHeap() int {
 // The sizes include those that the allocator rounds up the most.
 func TestHeapFollowsTheBitmaps(t *testing.T) {
 	for _, shape := range []struct{ items, members, step uint64 }{
-		{50_000, 1, 1}, {3000, 300, 100}, {700, 1030, 60}, {400, 2050, 30}, {300, 3400, 30}, {1, 1_000_000, 4}, {1, 800_000, 31}, {1, 800_000, 20}, {1, 200_000, 1 << 29},
+		{50_000, 1, 1}, {3000, 300, 100}, {700, 1030, 60}, {400, 2050, 30}, {400, 2130, 15}, {300, 3460, 15}, {300, 3560, 15}, {300, 3601, 15}, {1, 1_000_000, 4}, {1, 800_000, 31}, {1, 800_000, 20}, {1, 200_000, 1 << 29},
 	} {
 		var changes []*delta.Change
 		serialized := 0
