@@ -118,7 +118,7 @@ func (b *bench) churn() (err error) {
 	}
 	oldest, err := release.ReadManifest(b.ctx, d.Out, versions[0])
 	if err == nil {
-		_, err = d.Exporter.Rollback(b.ctx, oldest.Version)
+		_, err = d.Exporter.Rollback(b.ctx, oldest.Version, false)
 	}
 	if err == nil {
 		row(fmt.Sprintf("The output's peak in each third of %v at a version a second", time.Duration(seconds)*time.Second), fmt.Sprint(most),

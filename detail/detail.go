@@ -32,6 +32,8 @@ type Store interface {
 	// MarkExported takes loads off the journal, and records the published version
 	// and State.Held.
 	MarkExported(ctx context.Context, loads []LoadID, version uint64, held map[uint64]LoadID) error
+	// MarkPinned records State.Pinned.
+	MarkPinned(ctx context.Context, version uint64) error
 	// Succeed records that this store takes the place of another, and other.Meaning.
 	Succeed(ctx context.Context, other State) error
 	// Become gives a copy of a store that store's identity and horizon, so that the
@@ -97,6 +99,8 @@ type State struct {
 	// Held are the items that exports have passed over, each with the least id of
 	// the loads whose changes to it are not published.
 	Held map[uint64]LoadID `json:"held,omitempty"`
+	// Pinned is the version that the dataset is pinned to, if any, in case its manifest is lost.
+	Pinned uint64 `json:"pinned,omitempty"`
 	// Succeeds is the ID of the store that this one replaced, if any.
 	Succeeds string `json:"succeeds,omitempty"`
 	// Moves counts the copies that have led here. A bookmark holds only in the one it was made in.

@@ -62,6 +62,9 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 	if found < b.newest {
 		b.damage = roster.Corruptf("version %d is missing from %s", b.newest, e.out)
 	}
+	if b.damage != nil && state.Pinned > 0 && b.last.Pin == nil {
+		b.last.Pin = &release.Pin{Version: state.Pinned}
+	}
 	if b.damage != nil {
 		return b, nil
 	}
@@ -73,7 +76,7 @@ func (e *Exporter) findBase(ctx context.Context, state detail.State) (base, erro
 
 // Foreign is the error for files, with the newest version m, that a store may not replace.
 func Foreign(out objstore.Reader, m *release.Manifest) error {
-	return fmt.Errorf("%w: %s was %w, so publishing could drop its %s items and %s members. Use that store if the dataset has moved, or restore it, "+
+	return fmt.Errorf("%w: %s was %w, so publishing could drop its items (%s) and members (%s). Use that store if the dataset has moved, or restore it, "+
 		"or fill this one from the files with roster seed. To replace them with what this one holds, pass --force",
 		release.ErrHeld, out, ErrForeignStore, humanize.Comma(int64(m.Items)), humanize.Comma(int64(m.Members)))
 }

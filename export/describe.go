@@ -19,6 +19,9 @@ func (e *Exporter) describe(ctx context.Context, p *pass, state detail.State) re
 		Positions: map[string]release.Position{}, HighestSeq: state.HighestSeq,
 		Partial: p.lane != &e.main || p.pin != nil || state.Pending > len(p.loads) || len(state.Held) > 0 && !p.exclusive,
 	}
+	if m.StoreSince = p.base.last.StoreSince; p.cause == release.CauseSeed || p.base.foreign && p.base.last.Store != state.Succeeds {
+		m.StoreSince = m.Version
+	}
 	for name, source := range state.Sources {
 		offsets := map[int32]int64{}
 		for partition, cursor := range source.Cursors {

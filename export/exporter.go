@@ -83,6 +83,16 @@ type Result struct {
 	Published bool
 }
 
+// Then sums up two results, as if their versions were one.
+func (r Result) Then(later Result) Result {
+	if !later.Published || !r.Published {
+		return Result{cmp.Or(later.Manifest, r.Manifest), later.Published || r.Published}
+	}
+	sum := *later.Manifest
+	sum.Added, sum.Removed = sum.Added+r.Manifest.Added, sum.Removed+r.Manifest.Removed
+	return Result{&sum, true}
+}
+
 // New returns an exporter from store to out.
 func New(store detail.Store, out objstore.Store, options Options) *Exporter {
 	options.Workers = cmp.Or(options.Workers, pipeline.DefaultWorkers())
@@ -126,6 +136,20 @@ func (e *Exporter) AwaitVersion(ctx context.Context, after uint64) (*release.Man
 // Export publishes all that has landed and is not published yet.
 func (e *Exporter) Export(ctx context.Context) (Result, error) {
 	return e.exportMain(ctx, intent{cause: release.CauseLoad, exclusive: true})
+}
+
+// ExportNoticed is Export. On a canary channel it first gives the notice's pauses and deletes
+// a version of their own, which need not await promotion.
+func (e *Exporter) ExportNoticed(ctx context.Context, n detail.Notice) (Result, error) {
+	var first Result
+	if urgent := len(n.Paused) + len(n.Deleted); urgent > 0 && urgent <= maxUrgent {
+		// Any failure recurs below, or is mended there.
+		if b, err := e.presentBase(ctx); err == nil && e.options.Policy.Over(b.last.Policy).HasCanary() {
+			first, _, _ = e.ExportUrgent(ctx, n.Paused, n.Deleted)
+		}
+	}
+	result, err := e.Export(ctx)
+	return first.Then(result), err
 }
 
 // ExportPaced is Export, but holds some items back for ExportHeld.

@@ -62,7 +62,7 @@ func (e *Exporter) Seed(ctx context.Context) (result Result, rows uint64, err er
 	}
 	position := e.landing(state)
 	// In a new store the rows lose to any event, since their own orders are not known.
-	order, commit := roster.Order{}, detail.Commit{Position: position, HighestSeq: m.HighestSeq}
+	order, commit := roster.Order{}, detail.Commit{Position: position, HighestSeq: m.ContentSeq()}
 	switch foreign, err := e.isForeign(ctx, m); {
 	case err != nil || !foreign || m.Store == state.Succeeds:
 		return Result{Manifest: m}, 0, err
@@ -89,16 +89,19 @@ func (e *Exporter) Seed(ctx context.Context) (result Result, rows uint64, err er
 }
 
 // resumePoints moves each topic's offsets on to those of the last version that had all before them.
+// Under a pin, what was held is to be dropped, so that is the newest.
 func (e *Exporter) resumePoints(ctx context.Context, m *release.Manifest, state detail.State) (map[string]detail.Source, error) {
 	versions, err := release.Versions(ctx, e.out)
 	accounts, whole := map[string]detail.Source{}, m
-	for _, version := range slices.Backward(versions) {
-		if err != nil || !whole.Partial || whole.Pin != nil {
-			break
+	lacksSome := func() bool { return whole.Partial && m.Pin == nil }
+	for i := len(versions) - 1; i >= 0 && err == nil && lacksSome(); i-- {
+		if earlier, failure := release.ReadManifest(ctx, e.out, versions[i]); failure == nil {
+			whole = earlier
+		} else if !errors.Is(failure, roster.ErrCorrupt) {
+			err = failure
 		}
-		whole, err = release.ReadManifest(ctx, e.out, version)
 	}
-	if err != nil || whole.Partial || whole.Store != m.Store {
+	if err != nil || lacksSome() || whole.Store != m.Store {
 		return accounts, err
 	}
 	for name, position := range whole.Positions {
@@ -134,7 +137,9 @@ func (e *Exporter) imprint(ctx context.Context, m *release.Manifest, order roste
 	w := &imprinter{
 		ctx: ctx, out: stage.Writer(1), order: order, members: shelf.Content(ctx, m), attrs: shelf.Texts(ctx, m.Attrs.Files), keepsPauses: source == discardSource,
 	}
-	err = c.run(ctx, w)
+	if err = c.run(ctx, w); err == nil && source == discardSource {
+		err = e.store.Deletes(ctx, c.selection, detail.AllItems(), func(d detail.Deletion) error { return w.keepDelete(m.Pin, d) })
+	}
 	for _, dim := range slices.Sorted(maps.Keys(m.Names)) {
 		err = cmp.Or(err, shelf.Texts(ctx, m.Names[dim].Files).Each(func(id uint64, text []byte) error { return w.PutName(dim, id, text) }))
 	}
@@ -205,6 +210,19 @@ func (w *imprinter) PutAttrs(item uint64, stored []byte) error {
 	w.batch.Attrs = append(w.batch.Attrs, roster.ItemAttrs{Item: item, JSON: bytes.Clone(json), Order: w.order, Paused: isPause(json)})
 	w.rows++
 	return cmp.Or(err, w.grown(len(json)+64))
+}
+
+// keepDelete repeats a delete that has come since the files, above the rows that would undo it.
+func (w *imprinter) keepDelete(pin *release.Pin, d detail.Deletion) error {
+	if !deletedSince(pin, d) {
+		return nil
+	}
+	totals, totalsErr := w.members.ItemTotals(d.Item)
+	json, err := w.attrs.Get(d.Item)
+	if totals.Members > 0 || json != nil && !isPause(json) {
+		w.batch.Floors = append(w.batch.Floors, roster.Floor{Item: d.Item, Order: roster.Order{Seq: w.order.Seq, Tie: w.order.Tie | 1}})
+	}
+	return cmp.Or(totalsErr, err)
 }
 
 func (w *imprinter) PutName(dim string, id uint64, text []byte) error {

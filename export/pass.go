@@ -185,6 +185,9 @@ func (e *Exporter) end(ctx context.Context, p *pass, err error) (result Result, 
 		e.holds.add(p.work.holder, exported, e.options.Now())
 	}
 	state, err := e.store.State(ctx)
+	if m := result.Manifest; err == nil && m != nil && m.PinnedTo() != state.Pinned {
+		err = e.store.MarkPinned(ctx, m.PinnedTo())
+	}
 	if held := e.holds.marks(); err == nil && (len(exported) > 0 || version != state.Version || len(held) != len(state.Held) || p.lane == &e.slow) {
 		err = e.store.MarkExported(ctx, exported, version, held)
 	}

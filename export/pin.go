@@ -17,14 +17,14 @@ import (
 var ErrPinned = errors.New("pinned")
 
 func noRebuild(pin *release.Pin) error {
-	return fmt.Errorf("the dataset is %w to version %d, and a rebuild would publish what the store holds; run roster resume if that is meant", ErrPinned, pin.Version)
+	return fmt.Errorf("the dataset is %w to version %d, and a rebuild would publish what the store holds; run roster resume if that is meant. To mend its files, run roster rollback with a version that is whole", ErrPinned, pin.Version)
 }
 
 // choosePin hands the last version's pin on, unless the pass sets or ends one.
 func (p *pass) choosePin(ctx context.Context, e *Exporter) error {
 	switch pin := p.base.last.Pin; {
 	case p.target != nil:
-		p.pin = &release.Pin{Version: p.target.Version, HighestSeq: p.target.HighestSeq, Since: e.options.Now().UTC(), Actor: roster.Actor(ctx)}
+		p.pin = &release.Pin{Version: p.target.Version, HighestSeq: p.target.ContentSeq(), Since: e.options.Now().UTC(), Actor: roster.Actor(ctx)}
 	case pin == nil || p.cause == release.CauseResume:
 	case p.plan != "":
 		return noRebuild(pin)
@@ -65,6 +65,7 @@ func (c *comparison) eachPaused(ctx context.Context, visit func(item uint64, jso
 // runPinned compares only what passes a pin.
 func (c *comparison) runPinned(ctx context.Context, pin *release.Pin, out sink) error {
 	u := c.urgent(ctx, out)
+	u.pinned = true
 	var paused, deleted []uint64
 	err := c.eachPaused(ctx, func(item uint64, json []byte) error {
 		return putIfChanged(u.attrs, item, json, func(uint64, []byte) error {
@@ -76,8 +77,7 @@ func (c *comparison) runPinned(ctx context.Context, pin *release.Pin, out sink) 
 		return err
 	}
 	err = c.store.Deletes(ctx, c.selection, detail.AllItems(), func(d detail.Deletion) error {
-		// A recreated item is left as it is, unless the delete is news.
-		if !deletedSince(pin, d) || d.Outlived && c.selection.All {
+		if !deletedSince(pin, d) {
 			return nil
 		}
 		totals, totalsErr := u.members.ItemTotals(d.Item)
@@ -101,29 +101,37 @@ type RolledBack struct {
 }
 
 // Rollback publishes an earlier version's content, and pins the dataset to it. Items that
-// are paused stay so, and those deleted since stay as they are.
-func (e *Exporter) Rollback(ctx context.Context, version uint64) (r RolledBack, err error) {
+// are paused stay so, and those deleted since stay away. force allows a version from before
+// the store, which cannot tell which those are.
+func (e *Exporter) Rollback(ctx context.Context, version uint64, force bool) (r RolledBack, err error) {
 	defer e.Keep()()
 	e.retainer.running.Lock() // until the pin keeps the target
 	defer e.retainer.running.Unlock()
+	b, baseErr := e.presentBase(ctx)
 	target, err := release.ReadManifest(ctx, e.out, version)
+	if err = cmp.Or(baseErr, err); err != nil {
+		return r, err
+	}
+	if since := b.last.StoreSince; version < since && !force {
+		return r, release.Held("the store took over at version %d and does not know what was deleted before, so going back to version %d could bring deleted items back", since, version)
+	}
+	whole := release.NewShelf(e.out, release.CheckWhole)
+	defer whole.Close()
+	if err = errors.Join(whole.CheckFiles(ctx, target.Content())...); err != nil {
+		return r, fmt.Errorf("version %d cannot be gone back to; choose one that is whole, or run roster rebuild: %s", version, err.Error())
+	}
+	back := intent{cause: release.CauseRollback, target: target}
+	if b.manifest != nil { // under the pin, no rebuild could mend what is inherited
+		if back.damage = errors.Join(whole.CheckFiles(ctx, b.manifest.AllContent())...); back.damage != nil && !errors.Is(back.damage, roster.ErrCorrupt) {
+			return r, back.damage
+		}
+	}
+	r.Result, err = e.commitAlone(ctx, back, func(ctx context.Context, p *pass) error { return e.approach(ctx, p, &r) })
 	if err != nil {
 		return r, err
 	}
-	whole := release.NewShelf(e.out, release.CheckWhole)
-	err = errors.Join(whole.CheckFiles(ctx, target.Content())...)
-	if whole.Close(); err != nil {
-		return r, err
-	}
-	prepare := func(ctx context.Context, p *pass) error { return e.approach(ctx, p, &r) }
-	back := intent{cause: release.CauseRollback, target: target}
-	if r.Result, err = e.commitAlone(ctx, back, prepare); errors.Is(err, roster.ErrCorrupt) {
-		back.damage = err
-		r.Result, err = e.commitAlone(ctx, back, prepare)
-	}
-	if err == nil { // for the pauses and deletes that were pending
-		_, err = e.Export(ctx)
-	}
+	pending, err := e.Export(ctx) // for its pauses and deletes
+	r.Result = r.Then(pending)
 	return r, err
 }
 
@@ -131,9 +139,6 @@ func (e *Exporter) approach(ctx context.Context, p *pass, r *RolledBack) (err er
 	c := p.work
 	if c.schema, err = c.schema.Extend(p.target.Schema); err != nil {
 		return fmt.Errorf("version %d does not fit the store: %w", p.target.Version, err)
-	}
-	if err := p.checkBase(ctx); err != nil {
-		return err
 	}
 	suspects, err := release.Differing(ctx, release.Side{Manifest: c.baseOrEmpty(), Shelf: c.shelf}, release.Side{Manifest: p.target, Shelf: c.shelf}, e.options.Workers)
 	if err != nil {
@@ -144,27 +149,26 @@ func (e *Exporter) approach(ctx context.Context, p *pass, r *RolledBack) (err er
 		_, found := slices.BinarySearch(items, item)
 		return found
 	}
-	but, wanted := release.Exceptions{Items: map[uint64]bool{}, Attrs: map[uint64][]byte{}}, c.shelf.Texts(ctx, p.target.Attrs.Files)
+	but, wanted := release.Exceptions{Absent: map[uint64]bool{}, Attrs: map[uint64][]byte{}}, c.shelf.Texts(ctx, p.target.Attrs.Files)
 	now := e.comparison(c.shelf, c.base)
 	now.selection.All = true // pending loads too
-	err = now.eachPaused(ctx, func(item uint64, json []byte) error {
-		if !differs(item) {
-			return nil
+	err = e.store.Deletes(ctx, now.selection, detail.AllItems(), func(d detail.Deletion) error {
+		if (d.Outlived || differs(d.Item)) && deletedSince(p.pin, d) {
+			but.Absent[d.Item] = true
 		}
-		return putIfChanged(wanted, item, json, func(uint64, []byte) error {
-			but.Attrs[item] = bytes.Clone(json)
-			return nil
-		})
+		return nil
 	})
-	if err == nil {
-		err = e.store.Deletes(ctx, now.selection, detail.AllItems(), func(d detail.Deletion) error {
-			if differs(d.Item) && deletedSince(p.pin, d) {
-				but.Items[d.Item] = true
-			}
-			return nil
-		})
+	if err != nil {
+		return err
 	}
-	if r.Paused, r.Deleted = len(but.Attrs), len(but.Items); err == nil {
+	err = now.eachPaused(ctx, func(item uint64, json []byte) error {
+		had, err := wanted.Get(item)
+		if but.Absent[item] || differs(item) && !bytes.Equal(had, json) {
+			but.Attrs[item] = bytes.Clone(json)
+		}
+		return err
+	})
+	if r.Paused, r.Deleted = len(but.Attrs), len(but.Absent); err == nil {
 		err = p.draft.Approach(p.target, suspects, but)
 	}
 	return cmp.Or(err, p.draft.Finish())

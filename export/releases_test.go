@@ -44,17 +44,6 @@ func clone(s model.State) model.State {
 	return model.State{Members: maps.Clone(s.Members), Attrs: maps.Clone(s.Attrs)}
 }
 
-// copyItem makes an item in to what it is in from.
-func copyItem(to, from model.State, item uint64) {
-	for _, dim := range model.Dims {
-		delete(to.Members, model.Set{Item: item, Dim: dim})
-		to.Add(item, dim, from.Members[model.Set{Item: item, Dim: dim}]...)
-	}
-	if delete(to.Attrs, item); from.Attrs[item] != "" {
-		to.Attrs[item] = from.Attrs[item]
-	}
-}
-
 func after(s model.State, e roster.Event) model.State {
 	events := []roster.Event{e}
 	for set, members := range s.Members {
@@ -76,21 +65,27 @@ func (o *operated) restart(t *rapid.T) {
 	must(t, err)
 }
 
-func (o *operated) event(t *rapid.T) {
-	e := model.Events(slices.Concat(model.AllOps, []roster.Op{roster.Delete, roster.Set}), 0, 1).Draw(t, "event")[0]
-	o.seq += 2 // a discard takes the counter in between
-	e.Seq = o.seq
-	stage, commit, err := detailtest.Load{Events: []roster.Event{e}}.Stage(t.Context(), o.store)
+// load may have a delete and what recreates its item.
+func (o *operated) load(t *rapid.T) {
+	events := model.Events(slices.Concat(model.AllOps, []roster.Op{roster.Delete, roster.Set}), 0, 2).Draw(t, "events")
+	for i := range events {
+		e := &events[i]
+		o.seq += 2 // a discard takes the counter in between
+		e.Seq = o.seq
+		if o.stored = after(o.stored, *e); e.Op == roster.Delete {
+			o.deletedAfter[e.Item] = o.newest
+		}
+	}
+	for _, e := range events {
+		if !o.pinned || e.Op == roster.Delete || e.Attrs.Paused && o.stored.Attrs[e.Item] == string(e.Attrs.JSON) {
+			o.served = after(o.served, e)
+		}
+	}
+	stage, commit, err := detailtest.Load{Events: events}.Stage(t.Context(), o.store)
 	must(t, err)
-	commit.HighestSeq = e.Seq
+	commit.HighestSeq = o.seq
 	_, err = stage.Commit(t.Context(), commit)
 	must(t, err)
-	if o.stored = after(o.stored, e); !o.pinned || e.Op == roster.Delete || e.Attrs.Paused {
-		o.served = after(o.served, e)
-	}
-	if e.Op == roster.Delete {
-		o.deletedAfter[e.Item] = o.newest
-	}
 	_, err = o.exporter.ExportPaced(t.Context(), export.Pace{})
 	must(t, err)
 }
@@ -98,20 +93,26 @@ func (o *operated) event(t *rapid.T) {
 func (o *operated) rollback(t *rapid.T) {
 	numbers, err := release.Versions(t.Context(), o.out)
 	must(t, err)
-	// The files do not tell a seeded store what was deleted.
-	if numbers = slices.DeleteFunc(numbers, func(n uint64) bool { return n < o.seededAt }); len(numbers) == 0 {
+	if len(numbers) == 0 {
 		return
 	}
 	target := rapid.SampledFrom(numbers).Draw(t, "target")
+	if target < o.seededAt { // the files do not tell a seeded store what was deleted
+		if _, err := o.exporter.Rollback(t.Context(), target, false); !errors.Is(err, release.ErrHeld) {
+			t.Fatalf("got %v", err)
+		}
+		return
+	}
 	want := clone(o.versions[target])
 	for _, item := range model.Items {
-		if attrs, _ := roster.ParseAttrs([]byte(o.stored.Attrs[item])); o.deletedAfter[item] >= target {
-			copyItem(want, o.served, item)
-		} else if attrs.Paused {
+		if o.deletedAfter[item] >= target {
+			want = after(want, roster.Event{Item: item, Op: roster.Delete, Seq: 1})
+		}
+		if attrs, _ := roster.ParseAttrs([]byte(o.stored.Attrs[item])); attrs.Paused {
 			want.Attrs[item] = o.stored.Attrs[item]
 		}
 	}
-	r, err := o.exporter.Rollback(t.Context(), target)
+	r, err := o.exporter.Rollback(t.Context(), target, false)
 	if must(t, err); r.Manifest.Version != o.newest+1 || r.Manifest.Reset || r.Manifest.Pin.Version != target {
 		t.Fatalf("got %+v", r.Manifest)
 	}
@@ -239,7 +240,7 @@ func anyOperations(t *testing.T, newStore func(*rapid.T) detail.Store) {
 		}}
 		o.restart(t)
 		defer func() { o.exporter.Close() }()
-		steps := slices.Concat(slices.Repeat([]func(*rapid.T){o.event}, 12), []func(*rapid.T){o.rollback, o.rollback, o.resume, o.resume, o.upkeep, o.upkeep, o.restart, o.rebuild, o.loseStore})
+		steps := slices.Concat(slices.Repeat([]func(*rapid.T){o.load}, 12), []func(*rapid.T){o.rollback, o.rollback, o.resume, o.resume, o.upkeep, o.upkeep, o.restart, o.rebuild, o.loseStore})
 		for range rapid.IntRange(15, 35).Draw(t, "steps") {
 			steps[rapid.Uint32().Draw(t, "step")*2654435761>>16%uint32(len(steps))](t)
 			o.check(t)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/roster/roster"
+	"github.com/roster/roster/detail"
 	"github.com/roster/roster/detail/detailtest"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/internal/model"
@@ -248,7 +249,7 @@ func TestCanary(t *testing.T) {
 	expect(2)
 	a.ack("two", 17, true)
 	expect(17)
-	_, err := a.e.Rollback(t.Context(), 16)
+	_, err := a.e.Rollback(t.Context(), 16, false)
 	must(t, err)
 	expect(19)
 }
@@ -256,7 +257,7 @@ func TestCanary(t *testing.T) {
 func TestPinOutlastsDamage(t *testing.T) {
 	a := newAging(t)
 	a.churn(3)
-	r, err := a.e.Rollback(t.Context(), 1)
+	r, err := a.e.Rollback(t.Context(), 1, false)
 	must(t, err)
 	must(t, os.Truncate(a.path(release.ManifestPath(r.Manifest.Version-1)), 9)) // no concern of the next version
 	a.land(roster.Delete, 1)
@@ -275,10 +276,57 @@ func TestRollbackOverADamagedVersion(t *testing.T) {
 	a.churn(2)
 	want := a.published()
 	a.churn(1)
-	must(t, os.Remove(a.path(a.e.Newest().Change[0].Path)))
-	r, err := a.e.Rollback(t.Context(), 2)
+	damaged := a.e.Newest().Change[0]
+	must(t, os.WriteFile(a.path(damaged.Path), make([]byte, damaged.Bytes), 0o666))
+	r, err := a.e.Rollback(t.Context(), 2, false)
 	if must(t, err); !r.Manifest.Reset || len(r.Manifest.Change) > 0 || r.Manifest.Pin == nil {
 		t.Fatalf("got %+v", r.Manifest)
 	}
 	detailtest.Expect(t, "published", a.published(), want)
+}
+
+func TestPinOutlastsItsManifest(t *testing.T) {
+	for _, lost := range []string{release.ManifestPath(4), ""} {
+		a := newAging(t)
+		a.churn(3)
+		_, err := a.e.Rollback(t.Context(), 1, false)
+		must(t, errors.Join(err, os.RemoveAll(a.path(lost))))
+		a.land(roster.Add, 2, 2)
+		_, exportErr := a.exportVia(a.store, a.out)
+		if _, err = a.e.Rebuild(t.Context()); !errors.Is(exportErr, export.ErrPinned) || !errors.Is(err, export.ErrPinned) {
+			t.Fatalf("without %q, got %v and %v", lost, exportErr, err)
+		}
+		_, err = a.e.Resume(t.Context())
+		must(t, errors.Join(err, os.RemoveAll(a.path(""))))
+		a.export()
+	}
+}
+
+// late lands something once the members have been read.
+type late struct {
+	detail.Store
+	land func()
+}
+
+func (l *late) Counts(ctx context.Context, s detail.Selection, items detail.Items, visit func(roster.Key, uint64)) error {
+	if land := l.land; land != nil && s.All {
+		l.land = nil
+		land()
+	}
+	return l.Store.Counts(ctx, s, items, visit)
+}
+
+func TestDiscardUndoesNoDeleteThatComesMeanwhile(t *testing.T) {
+	a := newAging(t)
+	a.churn(2)
+	store := &late{Store: a.store}
+	e := a.exporter(store, a.out)
+	_, err := e.Rollback(t.Context(), 1, false)
+	must(t, err)
+	store.land = func() { detailtest.Load{Events: []roster.Event{{Item: 1, Op: roster.Delete, Seq: 0}}}.Land(t, a.store) }
+	_, undoErr := e.Undo(t.Context())
+	_, err = e.Resume(t.Context())
+	if must(t, errors.Join(undoErr, err)); slices.Contains(a.published().Members[model.Set{Item: 1, Dim: "member"}], 0) {
+		t.Fatal("the deleted member is back")
+	}
 }

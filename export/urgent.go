@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/roster/roster"
 	"github.com/roster/roster/delta"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/release"
@@ -52,6 +51,8 @@ type urgent struct {
 	members             *release.Cursor
 	attrs, names        *release.TextCursor
 	emptied, attributed []uint64
+	// pinned means that the files have nothing from after a delete, so it always empties its item.
+	pinned bool
 }
 
 func (c *comparison) urgent(ctx context.Context, out sink) *urgent {
@@ -81,22 +82,26 @@ func (u *urgent) settle(ctx context.Context, item uint64, deleted bool) (done bo
 		json = bytes.Clone(text)
 		return nil
 	})
-	attrs, _ := roster.ParseAttrs(json) // none are no pause
-	if err != nil || json != nil && !attrs.Paused {
+	paused := isPause(json)
+	if deleted && u.pinned && !paused {
+		json = nil
+	}
+	if err != nil || json != nil && !paused {
 		return false, err
 	}
-	var wiped bool
-	if deleted {
-		if wiped, err = u.store.Wiped(ctx, item); err == nil && wiped {
-			err = u.clear(item)
-		}
+	wiped := deleted && u.pinned
+	if deleted && !wiped {
+		wiped, err = u.store.Wiped(ctx, item)
+	}
+	if err == nil && wiped {
+		err = u.clear(item)
 	}
 	// Without its attributes, an item that kept its members would count as active.
-	if err != nil || !wiped && !attrs.Paused {
+	if err != nil || !wiped && !paused {
 		return false, err
 	}
 	u.attributed = append(u.attributed, item)
-	if attrs.Paused {
+	if paused {
 		err = u.store.Names(ctx, all, "", detail.Item(item), func(id uint64, text []byte) error {
 			return putIfChanged(u.names, id, text, func(id uint64, text []byte) error { return u.out.PutName("", id, text) })
 		})

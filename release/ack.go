@@ -78,7 +78,7 @@ func PutAck(ctx context.Context, out objstore.Store, a Ack) error {
 }
 
 // Acks returns each reader's last report, by name. One that cannot be read has
-// expired, and says so in Problem.
+// only a name and a Problem.
 func Acks(ctx context.Context, from objstore.Reader) ([]Ack, error) {
 	names, err := from.List(ctx, readersDir)
 	acks := make([]Ack, len(names))
@@ -103,15 +103,9 @@ func readAck(ctx context.Context, from objstore.Reader, name string) (a Ack, _ e
 		return a, nil
 	}
 	if json.Unmarshal(data, &a) != nil || a.Check() != nil || a.Name != name {
-		a = Ack{Name: name, Problem: "its acknowledgement is unreadable"}
+		a = Ack{Name: name, Problem: ackPath(name) + " is no acknowledgement of format 1; delete it if that reader is gone"}
 	}
 	return a, err
-}
-
-// LiveAcks is Acks without the readers that have expired.
-func LiveAcks(ctx context.Context, from objstore.Reader, now time.Time) ([]Ack, error) {
-	acks, err := Acks(ctx, from)
-	return slices.DeleteFunc(acks, func(a Ack) bool { return !a.Live(now) }), err
 }
 
 // Live reports whether the reader still counts.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/roster/roster"
@@ -22,6 +23,15 @@ func Stable(ctx context.Context, from objstore.Reader, m *Manifest) (uint64, err
 	return min(max(m.Stable, promoted), m.Version), err
 }
 
+// CheckPromoted reports damage that Stable passes over.
+func CheckPromoted(ctx context.Context, from objstore.Reader) error {
+	_, err := readPointer(ctx, from, promotedPath)
+	if errors.Is(err, roster.ErrCorrupt) {
+		return fmt.Errorf("%s; run roster promote with the version that all are to serve", err.Error())
+	}
+	return err
+}
+
 // Promote lets all readers serve a version.
 func Promote(ctx context.Context, out objstore.Store, version uint64) error {
 	return advance(ctx, out, promotedPath, version)
@@ -34,12 +44,12 @@ func PromoteAcknowledged(ctx context.Context, out objstore.Store, newest *Manife
 	if err != nil || stable == newest.Version {
 		return 0, err
 	}
-	acks, err := LiveAcks(ctx, out, now)
+	acks, err := Acks(ctx, out)
 	if err != nil {
 		return 0, err
 	}
 	for _, a := range acks {
-		if !a.Canary {
+		if !a.Canary || !a.Live(now) {
 			continue
 		}
 		if a.Version <= stable {

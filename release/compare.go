@@ -59,7 +59,7 @@ func (c *Comparison) Members(item uint64, visit func(*delta.Change) error) error
 	if c.change != nil {
 		return c.change.Scan(roster.ItemSpan(item), take)
 	}
-	return diffItems(&c.rows, c.from, c.to, []uint64{item}, func() (err error) {
+	return diffItem(&c.rows, c.from, c.to, item, func() (err error) {
 		defer c.rows.Reset()
 		for i := 0; i < len(c.rows.List) && err == nil; i++ {
 			c.rows.List[i].Decode(&c.piece)

@@ -120,27 +120,35 @@ func (d *Draft) Become(target *Manifest, suspects *Suspects) error {
 
 // Exceptions are where a draft is not to follow its target.
 type Exceptions struct {
-	Items map[uint64]bool   // stay as they are
-	Attrs map[uint64][]byte // get these attributes
+	Absent map[uint64]bool // items that get no members, and no attributes but those below
+	Attrs  map[uint64][]byte
 }
 
 // Approach writes the change from the base to target, and takes none of target's files.
 func (d *Draft) Approach(target *Manifest, suspects *Suspects, but Exceptions) error {
-	chosen := func(ids []uint64) []uint64 {
-		return slices.DeleteFunc(ascending(ids), func(item uint64) bool { return but.Items[item] })
+	attrs := map[uint64][]byte{}
+	for item := range but.Absent {
+		attrs[item] = nil
 	}
-	batches := slices.Collect(slices.Chunk(chosen(suspects.items), 1000))
+	maps.Copy(attrs, but.Attrs)
+	batches := slices.Collect(slices.Chunk(ascending(slices.AppendSeq(suspects.items, maps.Keys(but.Absent))), 1000))
 	err := pipeline.Job[struct{}, delta.Rows]{
 		Tasks: len(batches), Workers: d.options.Workers,
 		Work: func(ctx context.Context, task int, _ *struct{}, rows *delta.Rows) error {
 			rows.Reset()
 			rows.RowMembers = d.options.RowMembers
-			return diffItems(rows, d.shelf.Content(ctx, d.base), d.shelf.Content(ctx, target), batches[task], func() error { return nil })
+			from, to := d.shelf.Content(ctx, d.base), map[bool]*Cursor{false: d.shelf.Content(ctx, target), true: d.shelf.Content(ctx, &Manifest{})}
+			for _, item := range batches[task] {
+				if err := diffItem(rows, from, to[but.Absent[item]], item, func() error { return nil }); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 		Take: func(_ int, rows *delta.Rows) error { return d.WriteChange(rows.List) },
 	}.Run(d.ctx)
 	if err == nil {
-		err = d.diffTexts(d.attrs, chosen(slices.AppendSeq(suspects.attrs, maps.Keys(but.Attrs))), d.base.Attrs, target.Attrs, but.Attrs)
+		err = d.diffTexts(d.attrs, ascending(slices.AppendSeq(suspects.attrs, maps.Keys(attrs))), d.base.Attrs, target.Attrs, attrs)
 	}
 	for dim, ids := range suspects.names {
 		if err == nil {
@@ -155,8 +163,8 @@ func ascending(ids []uint64) []uint64 {
 	return slices.Compact(slices.Clone(ids))
 }
 
-// diffItems calls grown whenever it may have added rows.
-func diffItems(rows *delta.Rows, from, to *Cursor, items []uint64, grown func() error) error {
+// diffItem calls grown whenever it may have added rows.
+func diffItem(rows *delta.Rows, from, to *Cursor, item uint64, grown func() error) error {
 	var piece delta.Change
 	diffSet := func(set roster.Key, now delta.Sum) error {
 		if now.Count == 0 {
@@ -175,12 +183,7 @@ func diffItems(rows *delta.Rows, from, to *Cursor, items []uint64, grown func() 
 		}
 		return cmp.Or(from.Diff(rows, &piece, left, nil), grown())
 	}
-	for _, item := range items {
-		if err := eachDiffering(from, to, roster.ItemSpan(item), diffSet); err != nil {
-			return err
-		}
-	}
-	return nil
+	return eachDiffering(from, to, roster.ItemSpan(item), diffSet)
 }
 
 // diffTexts removes attributes, but never a name: a follower may keep a spare one.

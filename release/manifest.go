@@ -25,7 +25,9 @@ type Manifest struct {
 	Version uint64 `json:"version"`
 	Store   string `json:"store"` // the id of the detail store that it came from
 	// StoreLoads is how many loads that store had. One with fewer is an old copy.
-	StoreLoads uint64    `json:"store_loads"`
+	StoreLoads uint64 `json:"store_loads"`
+	// StoreSince is the version at which a seeded or forced store took over. It may lack earlier deletes.
+	StoreSince uint64    `json:"store_since,omitempty"`
 	Created    time.Time `json:"created"`
 	Cause      string    `json:"cause"`
 	Actor      string    `json:"actor,omitempty"`
@@ -103,6 +105,22 @@ type Pin struct {
 	HighestSeq uint64    `json:"highest_seq,string,omitempty"` // of that version
 	Since      time.Time `json:"since"`
 	Actor      string    `json:"actor,omitempty"`
+}
+
+// PinnedTo returns the version that the dataset is pinned to, or 0.
+func (m *Manifest) PinnedTo() uint64 {
+	if m.Pin == nil {
+		return 0
+	}
+	return m.Pin.Version
+}
+
+// ContentSeq returns the highest order that the content goes by, which under a pin is not the store's.
+func (m *Manifest) ContentSeq() uint64 {
+	if m.Pin != nil {
+		return m.Pin.HighestSeq
+	}
+	return m.HighestSeq
 }
 
 // Totals sum up a version's members.

@@ -119,7 +119,7 @@ func (r *Retention) wanted(ctx context.Context, newest *Manifest, now time.Time)
 	stable, stableErr := Stable(ctx, r.Out, newest)
 	acks, err := Acks(ctx, r.Out)
 	err = cmp.Or(stableErr, err, r.readTags(ctx))
-	versions := []uint64{stable, cmp.Or(newest.Pin, &Pin{}).Version}
+	versions := []uint64{stable, newest.PinnedTo()}
 	for _, a := range acks {
 		if a.Live(now) {
 			versions = append(versions, a.Version)

@@ -24,12 +24,15 @@ type Tag struct {
 
 var tagName = regexp.MustCompile(`^\pL[\pL\pN_.-]{0,63}$`)
 
-func tagPath(name string) (string, error) {
+// CheckTagName reports why a tag cannot have a name. It becomes a file's, and is never a number.
+func CheckTagName(name string) error {
 	if !tagName.MatchString(name) {
-		return "", roster.Inputf("the tag %.80q must be 1 to 64 letters, digits and _ . - and start with a letter", name)
+		return roster.Inputf("the tag %.80q must be 1 to 64 letters, digits and _ . - and start with a letter", name)
 	}
-	return tagsDir + "/" + name + ".json", nil
+	return nil
 }
+
+func tagPath(name string) (string, error) { return tagsDir + "/" + name + ".json", CheckTagName(name) }
 
 // ReadTag fails with ErrNoVersion if there is no such tag.
 func ReadTag(ctx context.Context, from objstore.Reader, name string) (t Tag, _ error) {
@@ -38,10 +41,13 @@ func ReadTag(ctx context.Context, from objstore.Reader, name string) (t Tag, _ e
 		t.bytes, err = objstore.ReadAll(ctx, from, path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return t, fmt.Errorf("%s: a version with the tag %s is %w", from, name, ErrNoVersion)
+		return t, fmt.Errorf("%s has no tag %s: such a version is %w", from, name, ErrNoVersion)
 	}
 	if err == nil {
 		t.Manifest, err = parseManifest(t.bytes, 0, from.String()+"/"+path)
+	}
+	if errors.Is(err, roster.ErrCorrupt) { // not of that class, which a rebuild mends
+		err = fmt.Errorf("%s; retention has stopped until it is restored, or removed by roster tag %s --delete", err.Error(), name)
 	}
 	return t, err
 }
@@ -124,7 +130,7 @@ func PutTag(ctx context.Context, out objstore.Store, name string, version uint64
 
 // DeleteTag lets retention have a version again.
 func DeleteTag(ctx context.Context, out objstore.Store, name string) error {
-	if _, err := ReadTag(ctx, out, name); err != nil && !errors.Is(err, roster.ErrCorrupt) {
+	if _, err := ReadTag(ctx, out, name); errors.Is(err, ErrNoVersion) || errors.Is(err, roster.ErrInput) {
 		return err
 	}
 	path, _ := tagPath(name) // checked by the reading

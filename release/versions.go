@@ -167,7 +167,7 @@ func ReadManifest(ctx context.Context, from objstore.Reader, version uint64) (*M
 	}
 	data, err := objstore.ReadAll(ctx, from, ManifestPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: version %d is %w, or retention has deleted it", from, version, ErrNoVersion)
+		return nil, fmt.Errorf("%s: version %d is %w, or no longer kept", from, version, ErrNoVersion)
 	}
 	if err != nil {
 		return nil, err

@@ -71,13 +71,24 @@ func (s *Store) Pending(ctx context.Context) (loads []detail.Load, err error) {
 
 // MarkExported implements detail.Store.
 func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version uint64, held map[uint64]detail.LoadID) error {
+	return s.markProgress(ctx, loads, func(p *progress) { p.Version, p.Held = max(p.Version, version), held })
+}
+
+// MarkPinned implements detail.Store.
+func (s *Store) MarkPinned(ctx context.Context, version uint64) error {
+	return s.markProgress(ctx, nil, func(p *progress) { p.Pinned = version })
+}
+
+func (s *Store) markProgress(ctx context.Context, loads []detail.LoadID, edit func(*progress)) error {
 	l, err := s.ledger(ctx)
 	if err != nil {
 		return err
 	}
+	next := l.progress
+	edit(&next)
 	var lines journalLines
 	mark := s.nextStamp()
-	lines.add(progressRow, 0, roster.Order{Seq: cmp.Or(s.term.Load(), l.term), Tie: mark}, mark, progress{max(l.Version, version), held})
+	lines.add(progressRow, 0, roster.Order{Seq: cmp.Or(s.term.Load(), l.term), Tie: mark}, mark, next)
 	for _, id := range loads {
 		lines.add(entryRow, id, turn(exportedPhase), mark, nil)
 	}

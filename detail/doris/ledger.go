@@ -49,6 +49,7 @@ type identity struct {
 type progress struct {
 	Version uint64                   `json:"version"`
 	Held    map[uint64]detail.LoadID `json:"held,omitempty"`
+	Pinned  uint64                   `json:"pinned,omitempty"`
 }
 
 // ledger is all of the journal table but its entries, as one query saw it.
@@ -168,7 +169,7 @@ func (l *ledger) sumBelow(limit detail.LoadID) account {
 func (l *ledger) state() detail.State {
 	sum := l.sumBelow(detail.LoadID(roster.MaxID))
 	return detail.State{
-		ID: l.ID, Succeeds: l.Succeeds, Meaning: l.Meaning, Moves: l.Moves, Schema: l.schema, Version: l.Version, Held: l.Held, Pending: l.pending,
+		ID: l.ID, Succeeds: l.Succeeds, Meaning: l.Meaning, Moves: l.Moves, Schema: l.schema, Version: l.Version, Held: l.Held, Pinned: l.Pinned, Pending: l.pending,
 		Position: max(sum.Position, l.Position), HighestSeq: sum.HighestSeq, Loads: sum.Loads + l.Loads, Tally: sum.Tally, Sources: sum.Sources, Horizon: l.horizon,
 	}
 }

@@ -198,6 +198,14 @@ func (s *Store) MarkExported(ctx context.Context, loads []detail.LoadID, version
 	})
 }
 
+// MarkPinned implements detail.Store.
+func (s *Store) MarkPinned(ctx context.Context, version uint64) error {
+	return s.change(ctx, func(next *catalog) error {
+		next.State.Pinned = version
+		return nil
+	})
+}
+
 // Succeed implements detail.Store.
 func (s *Store) Succeed(ctx context.Context, other detail.State) error {
 	return s.change(ctx, func(next *catalog) error {

@@ -78,7 +78,7 @@ func Main() int {
 	}
 	fmt.Fprintln(a.stderr, "roster:", printable(login.ReplaceAllString(err.Error(), "$1***@")))
 	if errors.Is(err, roster.ErrCorrupt) {
-		fmt.Fprintln(a.stderr, `Damaged published files are mended by "roster rebuild". A damaged store must be restored, or deleted and filled by "roster seed".`)
+		fmt.Fprintln(a.stderr, `The newest version is mended by "roster rebuild", or under a pin by "roster rollback". An older one stays damaged. A damaged store must be restored, or deleted and filled by "roster seed".`)
 	}
 	if _, ok := errors.AsType[usageError](err); ok || !a.started {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", verb.CommandPath())

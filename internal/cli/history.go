@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/release"
 )
 
@@ -74,6 +75,10 @@ func (a *app) episodesOf(ctx context.Context, itemText string) ([]episode, error
 	for i := 0; i < len(numbers) && err == nil; i++ {
 		var m *release.Manifest
 		if m, err = release.ReadManifest(ctx, out, numbers[i]); errors.Is(err, release.ErrNoVersion) { // retention is at work
+			err = nil
+			continue
+		} else if errors.Is(err, roster.ErrCorrupt) {
+			fmt.Fprintln(a.stderr, "passed over:", printable(err.Error()))
 			err = nil
 			continue
 		} else if err != nil {

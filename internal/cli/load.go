@@ -19,6 +19,7 @@ import (
 	"github.com/roster/roster/adapter/files"
 	"github.com/roster/roster/detail"
 	"github.com/roster/roster/ingest"
+	"github.com/roster/roster/internal/config"
 	"github.com/roster/roster/internal/job"
 )
 
@@ -98,6 +99,9 @@ func (a *app) runLoad(ctx context.Context, paths []string, f *loadFlags) error {
 		_, _ = stdin.Peek(1) // a failure recurs at the next read
 	}
 	load.Paths, load.Stdin, load.Progress, load.Copies = paths, stdin, a.progress.phase("loading"), map[string]string{}
+	if a.settings.Gate != (config.Gate{}) {
+		load.Gate = new(a.settings.Gate.Limits())
+	}
 	defer func() {
 		for _, copied := range load.Copies {
 			_ = os.Remove(copied)

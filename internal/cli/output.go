@@ -78,9 +78,7 @@ func publicationOf(r export.Result) (p publication) {
 			p.Published, p.Reset, p.Added, p.Removed, p.NewBytes = true, m.Reset, m.Added, m.Removed, release.Bytes(m.Written())
 			p.Canary = m.Stable > 0
 		}
-		if p.Held = m.Pin != nil; p.Held {
-			p.Pinned = m.Pin.Version
-		}
+		p.Held, p.Pinned = m.Pin != nil, m.PinnedTo()
 	}
 	return p
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) rollback() *cobra.Command {
-	return a.onDataset(&cobra.Command{
+	var force bool
+	verb := a.onDataset(&cobra.Command{
 		Use:   "rollback VERSION",
 		Short: "Publish an earlier version's content again, and pin the dataset to it",
 		Long: `Rollback publishes the content of a version or a tag as a new version, with a
@@ -26,7 +27,7 @@ are published. Items that have been paused or deleted since stay so.`,
 		if err != nil {
 			return err
 		}
-		r, err := perform(ctx, a, access{}, (*job.Job).Rollback, &job.Rollback{Version: target.Version})
+		r, err := perform(ctx, a, access{force: force}, (*job.Job).Rollback, &job.Rollback{Version: target.Version, Force: force})
 		if err != nil {
 			return err
 		}
@@ -43,6 +44,8 @@ are published. Items that have been paused or deleted since stay so.`,
 			fmt.Fprintf(w, "the dataset is pinned to version %d; loads are held until \"roster resume\"\n", target.Version)
 		})
 	})
+	verb.Flags().BoolVar(&force, "force", false, "go back past a seeding, though deleted items may return; publish over another store's files")
+	return verb
 }
 
 // namedVersion reads a version that an argument must name.
@@ -59,6 +62,7 @@ func (a *app) namedVersion(ctx context.Context, text string) (*release.Manifest,
 
 func (a *app) resume() *cobra.Command {
 	var req job.Resume
+	var force bool
 	verb := a.onDataset(&cobra.Command{
 		Use:   "resume",
 		Short: "End a rollback's pin, and publish what the store holds",
@@ -68,7 +72,7 @@ what is published now: all but pauses and deletes since that version is dropped.
 		Example: `  roster load corrected.csv --replace=all && roster resume
   roster resume --discard`,
 	}, func(ctx context.Context, _ []string) error {
-		r, err := perform(ctx, a, access{}, (*job.Job).Resume, &req)
+		r, err := perform(ctx, a, access{force: force}, (*job.Job).Resume, &req)
 		if err != nil {
 			return err
 		}
@@ -85,6 +89,7 @@ what is published now: all but pauses and deletes since that version is dropped.
 		})
 	})
 	verb.Flags().BoolVar(&req.Discard, "discard", false, "write the pinned content into the store, in the place of what was held")
+	verb.Flags().BoolVar(&force, "force", false, "publish over files that came from another store")
 	return verb
 }
 

@@ -30,8 +30,9 @@ type statusReport struct {
 	Sources   []job.SourceReport `json:"sources"`
 	Run       *job.RunReport     `json:"run"` // null unless "roster run" holds the store
 	// Stable is the version that readers off the canary channel serve.
-	Stable  uint64                 `json:"stable,omitempty"`
-	Readers []dataset.ReaderReport `json:"readers"`
+	Stable   uint64                 `json:"stable,omitempty"`
+	Readers  []dataset.ReaderReport `json:"readers"`
+	Problems []string               `json:"problems,omitempty"` // beside those of Run
 
 	unread bool // the output could not be reached
 }
@@ -47,6 +48,9 @@ func (a *app) status() *cobra.Command {
 		switch {
 		case err == nil:
 			report.Schema, report.Store, report.Sources, report.Run = found.Schema, &found.Store, append(report.Sources, found.Sources...), found.Run
+			if found.Refusal != "" {
+				report.Problems = append(report.Problems, found.Refusal)
+			}
 			if found.Output != a.place.AbsoluteOutput() { // by a config file that only the running process has
 				if a.place.Output = found.Output; objstore.IsURL(found.Output) { // and which alone can reach it
 					if report.Output = found.Output; found.Newest != nil {
@@ -67,6 +71,12 @@ func (a *app) status() *cobra.Command {
 				report.Schema = m.Schema
 			}
 			report.Stable, report.Readers, err = dataset.Readers(ctx, a.place.Out(), m)
+			_, tagsErr := release.Tags(ctx, a.place.Out())
+			for _, problem := range []error{tagsErr, release.CheckPromoted(ctx, a.place.Out())} {
+				if problem != nil {
+					report.Problems = append(report.Problems, problem.Error())
+				}
+			}
 			return errors.Join(a.print(report, report.describe), err)
 		case errors.Is(err, release.ErrNoVersion):
 		case report.Store == nil:
@@ -83,6 +93,9 @@ func (r statusReport) describe(w io.Writer) {
 	fmt.Fprintf(w, "dataset\t%s\noutput\t%s\n", r.Dataset, r.Output)
 	if r.Store != nil && r.Store.Version > r.Version && !r.unread {
 		fmt.Fprintf(w, "problem\tversion %d is missing from the output; run \"roster rebuild\"\n", r.Store.Version)
+	}
+	for _, problem := range r.Problems {
+		fmt.Fprintf(w, "problem\t%s\n", cell(problem))
 	}
 	switch {
 	case r.unread:

@@ -36,6 +36,8 @@ func (a *app) tag() *cobra.Command {
 			return usagef("give a tag's name, with at most one of --version and --delete")
 		case len(args) == 0:
 			return a.listTags(ctx)
+		case release.CheckTagName(args[0]) != nil:
+			return usageError{release.CheckTagName(args[0])}
 		case remove:
 			if err := release.DeleteTag(ctx, a.place.Out(), args[0]); err != nil {
 				return err

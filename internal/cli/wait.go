@@ -25,6 +25,9 @@ with the right digest. A reader that has stopped reporting expires, and is not
 waited for. After the time-out it names the others, and the status is 1.`,
 		Example: "  roster wait --version 42 --readers 200 --timeout 5m",
 	}, func(ctx context.Context, _ []string) error {
+		if least < 0 || timeout < 0 {
+			return usagef("--readers and --timeout cannot be negative")
+		}
 		number, err := release.Number(ctx, a.place.Out(), version)
 		if err != nil {
 			return err
@@ -59,7 +62,13 @@ func describeWait(w io.Writer, waited dataset.Waited) {
 	default:
 		fmt.Fprintf(w, "version %d is served by %d of %s\n", waited.Version, waited.Readers-len(waited.Missing), count(uint64(waited.Readers), "reader"))
 		for _, reader := range waited.Missing {
+			if reader.State == dataset.Current {
+				reader.State = "awaits the promotion"
+			}
 			fmt.Fprintln(w, cell(reader.String()))
 		}
+	}
+	if waited.Published && !waited.Promoted {
+		fmt.Fprintln(w, "it is a canary that has not been promoted")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -82,8 +83,11 @@ func (s *Size) UnmarshalYAML(node *yaml.Node) error {
 // Duration is a length of time. The zero value stands for the default.
 type Duration time.Duration
 
-// ParseDuration reads a time such as 1s or 5m.
+// ParseDuration reads a time such as 1s, 5m or 30d.
 func ParseDuration(text string) (Duration, bool) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprint(24*days, "h")
+	}
 	d, err := time.ParseDuration(text)
 	return Duration(d), err == nil && d >= time.Millisecond
 }

@@ -57,7 +57,7 @@ func (p Place) incomingDir() string  { return p.Beside(".incoming-" + p.Name).st
 func (p Place) storeDir() string     { return filepath.Join(p.Data, "store", p.Name) }
 
 func (p Place) noStore() error {
-	return fmt.Errorf("%w of dataset %s at %s; check --data, --store and --dataset, or load something first", ErrNoStore, p.Name, p.Store())
+	return fmt.Errorf("%w of dataset %s at %s; check --data, --store and --dataset, or load something first. A lost store comes back by restore or seed", ErrNoStore, p.Name, p.Store())
 }
 
 // folder is the home of an embedded store.

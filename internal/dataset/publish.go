@@ -80,7 +80,7 @@ func (d *Dataset) Exporting(ctx context.Context, work func(context.Context, *exp
 // may be another process's doing, and the result is the newest version.
 func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result, error) {
 	if d.Shared == nil {
-		return d.exportAndTidy(ctx, d.Exporter)
+		return d.exportAndTidy(ctx, d.Exporter, own)
 	}
 	before, _ := release.Newest(ctx, d.Out) // a failure recurs below
 	for more := true; more; {
@@ -96,7 +96,7 @@ func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result
 		}
 		err = d.inTurn(ctx, "the exporter", func() error {
 			return d.Exporting(ctx, func(ctx context.Context, e *export.Exporter) error {
-				_, err := d.exportAndTidy(ctx, e)
+				_, err := d.exportAndTidy(ctx, e, own)
 				return err
 			})
 		}, func() (bool, error) { return w.done(ctx) })
@@ -111,13 +111,13 @@ func (d *Dataset) Publish(ctx context.Context, own detail.Notice) (export.Result
 	return export.Result{Manifest: m, Published: m != nil && m.Version > before}, err
 }
 
-func (d *Dataset) exportAndTidy(ctx context.Context, e *export.Exporter) (export.Result, error) {
+func (d *Dataset) exportAndTidy(ctx context.Context, e *export.Exporter, own detail.Notice) (export.Result, error) {
 	if d.Shared != nil {
 		if err := d.Shared.Rescue(ctx); err != nil {
 			d.options.Export.Log.Warn("a load whose writer has died could not be finished yet", "cause", err)
 		}
 	}
-	result, err := e.Export(ctx)
+	result, err := e.ExportNoticed(ctx, own)
 	if err != nil {
 		return result, err
 	}
@@ -167,6 +167,11 @@ func (w *waiter) done(ctx context.Context) (bool, error) {
 
 // Seizing is Exporting, but has any other exporter stand aside. Loads wait only until it has.
 func (d *Dataset) Seizing(ctx context.Context, work func(context.Context, *export.Exporter) error) error {
+	// In turn, or a second would freeze the load that the first is committing.
+	return d.Alone(ctx, "roll back, resume or seed", func(ctx context.Context) error { return d.seize(ctx, work) })
+}
+
+func (d *Dataset) seize(ctx context.Context, work func(context.Context, *export.Exporter) error) error {
 	freezing, cancel := context.WithCancel(ctx)
 	var frozen sync.WaitGroup
 	thaw := func() {

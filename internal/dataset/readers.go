@@ -40,9 +40,12 @@ func (r ReaderReport) String() string {
 // Readers returns the stable version, and the live readers by name.
 func Readers(ctx context.Context, from objstore.Reader, newest *release.Manifest) (stable uint64, _ []ReaderReport, _ error) {
 	stable, stableErr := release.Stable(ctx, from, newest)
-	acks, err := release.LiveAcks(ctx, from, time.Now())
+	acks, err := release.Acks(ctx, from)
 	reports, manifests := []ReaderReport{}, map[uint64]*release.Manifest{0: nil, newest.Version: newest}
 	for _, a := range acks {
+		if a.Format != 0 && !a.Live(time.Now()) {
+			continue
+		}
 		m, known := manifests[a.Version]
 		if !known {
 			var failure error
@@ -53,7 +56,7 @@ func Readers(ctx context.Context, from objstore.Reader, newest *release.Manifest
 		}
 		r := ReaderReport{a, Current}
 		switch {
-		case m == nil && a.Version > newest.Version, m != nil && !a.Matches(m):
+		case a.Format == 0, m == nil && a.Version > newest.Version, m != nil && !a.Matches(m):
 			r.State = Differs
 		case a.Version < stable, a.Canary && a.Version < newest.Version:
 			r.State = Behind
@@ -67,6 +70,7 @@ func Readers(ctx context.Context, from objstore.Reader, newest *release.Manifest
 type Waited struct {
 	Version   uint64         `json:"version"`
 	Published bool           `json:"published"`
+	Promoted  bool           `json:"promoted"`
 	Readers   int            `json:"readers"` // that are live
 	Missing   []ReaderReport `json:"missing"`
 }
@@ -84,11 +88,11 @@ func AwaitReaders(ctx context.Context, out objstore.Store, version uint64, least
 		}
 		w.Version = cmp.Or(w.Version, newest.Version)
 		promoteErr := Promote(ctx, out, newest)
-		_, readers, err := Readers(ctx, out, newest)
+		stable, readers, err := Readers(ctx, out, newest)
 		if err = cmp.Or(promoteErr, err); err != nil {
 			return false, err
 		}
-		w.Published, w.Readers = newest.Version >= w.Version, len(readers)
+		w.Published, w.Promoted, w.Readers = newest.Version >= w.Version, stable >= w.Version, len(readers)
 		w.Missing = slices.DeleteFunc(readers, func(r ReaderReport) bool { return r.Version >= w.Version && r.State != Differs })
 		return w.Published && w.Readers >= least && len(w.Missing) == 0, nil
 	})

@@ -24,7 +24,7 @@ func (d *Dataset) quietly(ctx context.Context, work func(context.Context) error)
 		return d.inTurn(ctx, "the exporter to pause", func() error {
 			return d.Exporting(ctx, func(ctx context.Context, e *export.Exporter) error {
 				err := poll(ctx, func() (bool, error) {
-					_, err := d.exportAndTidy(ctx, e)
+					_, err := d.exportAndTidy(ctx, e, detail.Notice{})
 					state, stateErr := d.Store.State(ctx)
 					return state.Pending == 0, cmp.Or(err, stateErr)
 				})

@@ -1,12 +1,12 @@
 package dataset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/roster/roster"
 	"github.com/roster/roster/export"
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/release"
@@ -48,15 +48,19 @@ func tagAt(ctx context.Context, out objstore.Store, name string, at time.Time) e
 		return err
 	}
 	versions, err := release.Versions(ctx, out)
-	later, _ := slices.BinarySearchFunc(versions, at, func(version uint64, at time.Time) int {
-		m, failure := release.ReadManifest(ctx, out, version)
-		if err = cmp.Or(err, failure); failure != nil || m.Created.After(at) {
-			return 1
+	if len(versions) > 0 { // on a dataset's first day, that saves reading them all each time
+		if first, err := release.ReadManifest(ctx, out, versions[0]); err == nil && first.Created.After(at) {
+			return nil
 		}
-		return -1
-	})
-	if err != nil || later == 0 {
-		return err
 	}
-	return release.PutTag(ctx, out, name, versions[later-1])
+	for _, version := range slices.Backward(versions) {
+		switch m, err := release.ReadManifest(ctx, out, version); {
+		case errors.Is(err, roster.ErrCorrupt):
+		case err != nil:
+			return err
+		case !m.Created.After(at):
+			return release.PutTag(ctx, out, name, version)
+		}
+	}
+	return err
 }

@@ -43,9 +43,7 @@ func VerifyFiles(ctx context.Context, from objstore.Reader, version uint64) (*Ve
 		return v, nil, v.note(err)
 	}
 	v.Version, v.Files, v.Totals = m.Version, len(m.Files()), m.Totals
-	if m.Pin != nil {
-		v.Pinned = m.Pin.Version
-	}
+	v.Pinned = m.PinnedTo()
 	shelf := release.NewShelf(from, release.CheckWhole)
 	defer shelf.Close()
 	for _, failure := range shelf.CheckFiles(ctx, m.Files()) {

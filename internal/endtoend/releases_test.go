@@ -120,6 +120,13 @@ func TestReadersAndCanaries(t *testing.T) {
 	s.call(200, published, add(3))
 	s.contains(s.verb(0, "promote"), "promoted version 3")
 	s.contains(s.verb(0, "promote", "2"), "nothing to promote")
+
+	s.stop()
+	s.write("pause.jsonl", `{"item":1,"op":"set","attrs":{"status":"paused"},"seq":9}`+"\n"+add(4))
+	s.verb(0, "load", "pause.jsonl")
+	s.write("roster-data/out/default/readers/odd.json", `{"format":2}`)
+	s.write("roster-data/out/default/tags/cut.json", `{"form`)
+	s.contains(s.verb(0, "status"), "versions after 4 await promotion", "odd: differs", "tag cut --delete")
 }
 
 func TestRetentionUnderRun(t *testing.T) {
@@ -136,7 +143,25 @@ func TestRetentionUnderRun(t *testing.T) {
 	})
 	s.contains(s.verb(0, "status"), "shards")
 	s.contains(s.verb(0, "history", "1"), "\n1-")
-	s.contains(s.verb(1, "get", "1", "--version", "5"), "retention")
+	s.contains(s.verb(1, "get", "1", "--version", "5"), "no longer kept")
 	s.verb(0, "verify")
 	s.call(200, "/readyz", "")
+}
+
+func TestSeedingUnderAPinDropsWhatWasUndone(t *testing.T) {
+	t.Parallel()
+	tp := newTopic(t, 1)
+	s := newEmbeddedSite(t, "%s", tp.source("")).start()
+	tp.send(0, add(1))
+	s.awaitDump(members(1))
+	tp.send(0, `{"item":1,"op":"replace","members":[9],"seq":999999}`)
+	s.awaitDump(members(9))
+	s.verb(0, "rollback", "1")
+	s.stop()
+	must(t, os.RemoveAll(s.path("roster-data/store")))
+	s.verb(0, "seed")
+	s.verb(0, "resume")
+	s.contains(s.verb(1, "rollback", "2"), "could bring deleted items back", "--force")
+	tp.send(0, add(2))
+	s.start().awaitDump(members(1, 2))
 }

@@ -37,6 +37,8 @@ type Load struct {
 	// Partition, if set, makes Paths tables. A receipt has the folders that it picked instead.
 	Partition []string      `json:"partition,omitempty"`
 	Settle    time.Duration `json:"settle,omitempty"`
+	// Gate, if set, is the caller's in the place of the job's. No receipt has it.
+	Gate *release.Gate `json:"gate,omitempty"`
 
 	Stdin    io.Reader                `json:"-"`
 	Progress func(done, total uint64) `json:"-"`
@@ -112,7 +114,9 @@ func (j *Job) Load(ctx context.Context, load Load) (loaded Loaded, err error) {
 		return loaded, err
 	}
 	req, err := j.request(r)
-	req.Gate = j.gate()
+	if req.Gate = j.gate(); load.Gate != nil {
+		req.Gate.Gate, load.Gate = *load.Gate, nil
+	}
 	if err == nil && (j.settings.Archive || load.Force && j.hasWatchers()) && len(load.Copies)+len(load.Pipes()) == 0 {
 		r.Files, err = stampFiles(ctx, j.tree(&load), &load)
 		req.Receipt = func(ingest.Summary) ([]byte, error) {

@@ -9,7 +9,10 @@ import (
 
 type (
 	// Rollback asks that an earlier version's content be published, and the dataset pinned.
-	Rollback struct{ Version uint64 }
+	Rollback struct {
+		Version uint64
+		Force   bool
+	}
 	// Resume asks that the pin end. With Discard, the store first takes the pinned content.
 	Resume struct{ Discard bool }
 	// Seed asks that the store be filled from the published files.
@@ -31,7 +34,7 @@ func (j *Job) seizing(ctx context.Context, work func(context.Context, *export.Ex
 // Rollback waits for no replay.
 func (j *Job) Rollback(ctx context.Context, req Rollback) (r export.RolledBack, err error) {
 	err = j.seizing(ctx, func(ctx context.Context, e *export.Exporter) (err error) {
-		r, err = e.Rollback(ctx, req.Version)
+		r, err = e.Rollback(ctx, req.Version, req.Force)
 		return err
 	})
 	return r, err

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/roster/roster"
 	"github.com/roster/roster/detail"
+	"github.com/roster/roster/export"
 	"github.com/roster/roster/ingest"
 	"github.com/roster/roster/release"
 )
@@ -23,6 +25,7 @@ type Report struct {
 	Schema  roster.Schema
 	Store   StoreReport
 	Sources []SourceReport
+	Refusal string            // why the store may not publish, if so
 	Run     *RunReport        // nil unless the job is started
 	Newest  *release.Manifest // as the started job knows it
 }
@@ -90,6 +93,8 @@ func (j *Job) Status(ctx context.Context, _ Status) (Report, error) {
 	if j.running != nil {
 		r.Run = j.running.report(sources)
 		r.Newest = r.Run.Newest
+	} else if refusal := j.Exporter.Ready(ctx); errors.Is(refusal, export.ErrForeignStore) {
+		r.Refusal = refusal.Error()
 	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		r.Sources = append(r.Sources, *sources[name])
