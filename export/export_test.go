@@ -46,7 +46,10 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) land(op roster.Op, item uint64, members ...uint64) detail.LoadID {
 	e := roster.Event{Item: item, Dim: "member", Op: op, Members: members, Seq: uint64(len(f.events))}
 	f.events = append(f.events, e)
-	return detailtest.Load{Events: []roster.Event{e}}.Land(f, f.store)
+	// Not Land: a driver may export the load before that has seen it in the journal.
+	id, err := detailtest.Load{Events: []roster.Event{e}}.Commit(f.Context(), f.store)
+	must(f, err)
+	return id
 }
 
 func (f *fixture) exportVia(store detail.Store, out objstore.Store) (export.Result, error) {

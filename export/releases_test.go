@@ -81,12 +81,8 @@ func (o *operated) load(t *rapid.T) {
 			o.served = after(o.served, e)
 		}
 	}
-	stage, commit, err := detailtest.Load{Events: events}.Stage(t.Context(), o.store)
-	must(t, err)
-	commit.HighestSeq = o.seq
-	_, err = stage.Commit(t.Context(), commit)
-	must(t, err)
-	_, err = o.exporter.ExportPaced(t.Context(), export.Pace{})
+	detailtest.Load{Events: events}.Land(t, o.store)
+	_, err := o.exporter.ExportPaced(t.Context(), export.Pace{})
 	must(t, err)
 }
 

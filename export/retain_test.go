@@ -319,11 +319,12 @@ func (l *late) Counts(ctx context.Context, s detail.Selection, items detail.Item
 func TestDiscardUndoesNoDeleteThatComesMeanwhile(t *testing.T) {
 	a := newAging(t)
 	a.churn(2)
+	a.land(roster.Add, 2, 2) // so that the delete is not the latest event
 	store := &late{Store: a.store}
 	e := a.exporter(store, a.out)
 	_, err := e.Rollback(t.Context(), 1, false)
 	must(t, err)
-	store.land = func() { detailtest.Load{Events: []roster.Event{{Item: 1, Op: roster.Delete, Seq: 0}}}.Land(t, a.store) }
+	store.land = func() { detailtest.Load{Events: []roster.Event{{Item: 1, Op: roster.Delete, Seq: 1}}}.Land(t, a.store) }
 	_, undoErr := e.Undo(t.Context())
 	_, err = e.Resume(t.Context())
 	if must(t, errors.Join(undoErr, err)); slices.Contains(a.published().Members[model.Set{Item: 1, Dim: "member"}], 0) {

@@ -108,6 +108,12 @@ func readAck(ctx context.Context, from objstore.Reader, name string) (a Ack, _ e
 	return a, err
 }
 
+// LiveAcks is Acks without the readers that have expired.
+func LiveAcks(ctx context.Context, from objstore.Reader, now time.Time) ([]Ack, error) {
+	acks, err := Acks(ctx, from)
+	return slices.DeleteFunc(acks, func(a Ack) bool { return !a.Live(now) }), err
+}
+
 // Live reports whether the reader still counts.
 func (a Ack) Live(now time.Time) bool { return now.Before(a.Expires) }
 

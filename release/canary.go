@@ -44,12 +44,12 @@ func PromoteAcknowledged(ctx context.Context, out objstore.Store, newest *Manife
 	if err != nil || stable == newest.Version {
 		return 0, err
 	}
-	acks, err := Acks(ctx, out)
+	acks, err := LiveAcks(ctx, out, now)
 	if err != nil {
 		return 0, err
 	}
 	for _, a := range acks {
-		if !a.Canary || !a.Live(now) {
+		if !a.Canary {
 			continue
 		}
 		if a.Version <= stable {

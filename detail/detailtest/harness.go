@@ -44,6 +44,9 @@ func (l Load) Stage(ctx context.Context, store detail.Store) (detail.Stage, deta
 	for _, dim := range c.FloorDims {
 		c.Schema.Dims[dim] = roster.Int
 	}
+	for _, e := range l.Events {
+		c.HighestSeq = max(c.HighestSeq, e.Seq)
+	}
 	for _, name := range l.Extra.Names {
 		c.Schema.Dims[name.Dim] = roster.String
 	}

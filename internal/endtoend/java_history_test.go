@@ -121,7 +121,7 @@ func (h *followed) rollBack() {
 	h.check()
 	h.load(roster.Event{Item: 5, Dim: "geo", Op: roster.Add, Members: bigEvent(h.random, h.ids, 0).Members, Seq: h.seq})
 	h.check()
-	back, err := h.Exporter.Rollback(h.t.Context(), good.version)
+	back, err := h.Exporter.Rollback(h.t.Context(), good.version, false)
 	must(h.t, err)
 	h.newest, good.version = back.Manifest, back.Manifest.Version
 	h.versions[good.version] = good
