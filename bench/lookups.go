@@ -69,6 +69,21 @@ func (s *serving) compareContains(of string, keep func(item uint64) bool) error 
 			}
 		}
 	}
+	sets := make([]*reader.Set, len(probes))
+	found := map[uint64]*reader.Set{}
+	for i, p := range probes {
+		if found[p.item] == nil {
+			found[p.item] = r.Current().Lookup(p.item, roster.DefaultDim)
+		}
+		sets[i] = found[p.item]
+	}
+	alone := func() { // with the set in hand, as the bare bitmap is
+		for i, p := range probes {
+			if sets[i].Contains(p.member) {
+				hits++
+			}
+		}
+	}
 	bare := func() {
 		for _, p := range probes {
 			if p.bare.Contains(p.member) {
@@ -93,7 +108,7 @@ func (s *serving) compareContains(of string, keep func(item uint64) bool) error 
 		}
 		return err
 	})
-	medians, err := alternate(10*s.runs+1, timed(ours), timed(bare))
+	medians, err := alternate(10*s.runs+1, timed(ours), timed(bare), timed(alone))
 	done.Store(true)
 	if err = errors.Join(err, applying.Wait()); err != nil {
 		return err
@@ -102,8 +117,9 @@ func (s *serving) compareContains(of string, keep func(item uint64) bool) error 
 		return errors.New("no probe was a member")
 	}
 	s.row(fmt.Sprintf("Lookup and Contains on %s, beside %d deltas", of, r.Current().Number()-first),
-		fmt.Sprintf("%.0f ns, %.0f allocations in %d lookups", 1e9*medians[0].seconds, testing.AllocsPerRun(10, ours), len(probes)),
-		fmt.Sprintf("bare roaring64 %.0f ns", 1e9*medians[1].seconds), fmt.Sprintf("%.2fx the time", medians[0].seconds/medians[1].seconds))
+		fmt.Sprintf("%.0f ns, Contains alone %.0f ns; %.0f allocations in %d lookups", 1e9*medians[0].seconds, 1e9*medians[2].seconds, testing.AllocsPerRun(10, ours), len(probes)),
+		fmt.Sprintf("bare roaring64 %.0f ns", 1e9*medians[1].seconds),
+		fmt.Sprintf("%.2fx and %.2fx the time", medians[0].seconds/medians[1].seconds, medians[2].seconds/medians[1].seconds))
 	return nil
 }
 

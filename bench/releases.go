@@ -43,6 +43,9 @@ func (b *bench) releases() error {
 		}
 	}
 	timed("Replace all with the same rows, past the gate with --force", "load", good, "--replace=all", asOf(1), "--force")
+	if err == nil { // or the next load would also merge three copies of the store
+		_, err = b.loadFresh("data", good)
+	}
 	timed("The same through the gate", "load", good, "--replace=all", asOf(2))
 	start := time.Now()
 	if _, held := b.verb("data", "load", bad, "--replace=all", asOf(3)); held == nil || !strings.Contains(held.Error(), "held: ") {

@@ -74,7 +74,7 @@ func (c *cache) fetch(ctx context.Context, files []release.File, places ...objst
 		fetching.Go(func() (err error) {
 			for _, from := range append(slices.Clip(places), c.Reader) {
 				var data []byte
-				if data, err = release.ReadFile(ctx, from, f, nil); err == nil {
+				if data, err = release.ReadFile(ctx, from, f); err == nil {
 					return c.dir.Put(ctx, localName(f.Path), data)
 				}
 			}
@@ -155,7 +155,7 @@ func (c *cache) mend(ctx context.Context, m *release.Manifest, failure error) bo
 		if _, err := c.dir.Size(ctx, f.Path); err != nil {
 			return false
 		}
-		_, err := release.ReadFile(ctx, c.dir, f, nil)
+		_, err := release.ReadFile(ctx, c.dir, f)
 		return errors.Is(err, roster.ErrCorrupt) && c.dir.Remove(ctx, f.Path) == nil
 	}
 	return false

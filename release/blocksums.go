@@ -21,6 +21,8 @@ import (
 const (
 	blockSumsKey  = "roster.block_crc32"
 	sumBlockBytes = 16 << 10
+	// readBytes are checked while they are in the processor's cache.
+	readBytes = 8 * sumBlockBytes
 )
 
 var errChecksum = errors.New("it does not match its checksum")
@@ -85,6 +87,18 @@ func readFull(from io.ReaderAt, p []byte, offset int64) error {
 	return err
 }
 
+// readBlocks fills p with whole blocks, the last of the body being shorter, and checks them.
+func (o *outline) readBlocks(object io.ReaderAt, p []byte, start int64) error {
+	if err := readFull(object, p, start); err != nil {
+		return err
+	}
+	sums := appendBlockSums(make([]byte, 0, 32), p)
+	if !slices.Equal(sums, o.sums[start/sumBlockBytes*4:][:len(sums)]) {
+		return fmt.Errorf("%w, near byte %d", errChecksum, start)
+	}
+	return nil
+}
+
 // body returns the file's bytes, of which it hands out none unchecked.
 func (o *outline) body(object io.ReaderAt) io.ReaderAt { return checkedBody{o, object} }
 
@@ -93,7 +107,7 @@ type checkedBody struct {
 	object io.ReaderAt
 }
 
-var blockBuffers pipeline.Pool[[8 * sumBlockBytes]byte]
+var blockBuffers pipeline.Pool[[readBytes]byte]
 
 func (b checkedBody) ReadAt(p []byte, offset int64) (n int, _ error) {
 	buffer := blockBuffers.Get()
@@ -101,12 +115,8 @@ func (b checkedBody) ReadAt(p []byte, offset int64) (n int, _ error) {
 	for n < len(p) && offset < b.bodyBytes {
 		start, end := offset-offset%sumBlockBytes, offset+int64(len(p)-n)+sumBlockBytes-1
 		blocks := buffer[:min(end-end%sumBlockBytes, start+int64(len(buffer)), b.bodyBytes)-start]
-		if err := readFull(b.object, blocks, start); err != nil {
+		if err := b.readBlocks(b.object, blocks, start); err != nil {
 			return n, err
-		}
-		sums := appendBlockSums(make([]byte, 0, 32), blocks)
-		if !slices.Equal(sums, b.sums[start/sumBlockBytes*4:][:len(sums)]) {
-			return n, fmt.Errorf("%w, near byte %d", errChecksum, start)
 		}
 		copied := copy(p[n:], blocks[offset-start:])
 		n, offset = n+copied, offset+int64(copied)

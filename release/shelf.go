@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -149,35 +148,21 @@ func openObject(ctx context.Context, from objstore.Reader, f File) (objstore.Obj
 	return markedObject{object}, nil
 }
 
-// ReadFile returns a whole file that matches its hash, in buffer's memory if it fits.
-func ReadFile(ctx context.Context, from objstore.Reader, f File, buffer []byte) ([]byte, error) {
-	err := guard(from, f.Path, func() error {
+// ReadFile returns a whole file that matches its hash.
+func ReadFile(ctx context.Context, from objstore.Reader, f File) (data []byte, err error) {
+	err = guard(from, f.Path, func() error {
 		object, err := openObject(ctx, from, f)
 		if err != nil {
 			return err
 		}
 		defer object.Close()
-		if int64(cap(buffer)) < f.Bytes {
-			buffer = make([]byte, f.Bytes, f.Bytes+f.Bytes/16) // files are of about one size
+		data = make([]byte, f.Bytes)
+		if err = readFull(object, data, 0); err == nil && fmt.Sprintf("%x", sha256.Sum256(data)) != f.SHA256 {
+			err = errChecksum
 		}
-		buffer = buffer[:f.Bytes]
-		sum, at := sha256.New(), int64(0)
-		for part := range slices.Chunk(buffer, 256<<10) { // hashed while it is in the processor's cache
-			if err := ctx.Err(); err != nil {
-				return accessError{err}
-			}
-			if err := readFull(object, part, at); err != nil {
-				return err
-			}
-			sum.Write(part)
-			at += int64(len(part))
-		}
-		if fmt.Sprintf("%x", sum.Sum(nil)) != f.SHA256 {
-			return errChecksum
-		}
-		return nil
+		return err
 	})
-	return buffer, err
+	return data, err
 }
 
 func checkSize(f File, size int64) error {

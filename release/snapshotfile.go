@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -20,18 +21,38 @@ import (
 type SnapshotReader struct {
 	data    []byte
 	sets    group
-	values  [][]byte
 	members []uint64
 }
 
-// Scan hashes a file and visits its rows in order. members are valid during the visit.
-func (r *SnapshotReader) Scan(ctx context.Context, from objstore.Reader, f File, visit func(item uint64, dim string, members []uint64)) (err error) {
-	if r.data, err = ReadFile(ctx, from, f, r.data); err != nil {
-		return err
+// read checks all of a file by its block sums, which takes a tenth of the time of hashing it.
+func (r *SnapshotReader) read(ctx context.Context, from objstore.Reader, f File) (*table, error) {
+	object, err := openObject(ctx, from, f)
+	if err != nil {
+		return nil, err
 	}
-	return guard(from, f.Path, func() (err error) {
-		t := &table{body: bytes.NewReader(r.data)}
-		if t.file, err = openParquet(t.body, f); err != nil {
+	defer object.Close()
+	o, err := readOutline(object, f)
+	if err != nil {
+		return nil, err
+	}
+	if int64(cap(r.data)) < o.bodyBytes {
+		r.data = make([]byte, o.bodyBytes+o.bodyBytes/16) // files are of about one size
+	}
+	r.data = r.data[:o.bodyBytes]
+	for at := int64(0); at < o.bodyBytes && err == nil; at += readBytes {
+		if err = ctx.Err(); err != nil {
+			return nil, accessError{err}
+		}
+		err = o.readBlocks(object, r.data[at:min(at+readBytes, o.bodyBytes)], at)
+	}
+	return &table{body: bytes.NewReader(r.data), file: o.file}, err
+}
+
+// Scan checks a file and visits its rows in order. members are valid during the visit.
+func (r *SnapshotReader) Scan(ctx context.Context, from objstore.Reader, f File, visit func(item uint64, dim string, members []uint64)) error {
+	return guard(from, f.Path, func() error {
+		t, err := r.read(ctx, from, f)
+		if err != nil {
 			return err
 		}
 		g, last := &r.sets, roster.Key{}
@@ -40,14 +61,19 @@ func (r *SnapshotReader) Scan(ctx context.Context, from objstore.Reader, f File,
 			if err := g.readSets(); err != nil {
 				return err
 			}
-			values, err := r.bitmaps(index, t.file)
+			pages, err := r.bitmapPages(index, t.file)
 			if err != nil {
 				return err
 			}
 			for row, item := range g.item {
-				if r.members, err = delta.Decode(r.members[:0], values[row]); err != nil {
+				for len(pages[0]) == 0 {
+					pages = pages[1:]
+				}
+				end := 4 + int(binary.LittleEndian.Uint32(pages[0]))
+				if r.members, err = delta.Decode(r.members[:0], pages[0][4:end]); err != nil {
 					return err
 				}
+				pages[0] = pages[0][end:]
 				first := roster.Key{Item: item, Dim: g.dims[g.dim[row]], Member: r.members[0]}
 				inOrder := item > last.Item || last.Less(first)
 				if index+row == 0 {
@@ -66,11 +92,10 @@ func (r *SnapshotReader) Scan(ctx context.Context, from objstore.Reader, f File,
 	})
 }
 
-// bitmaps returns a row group's bitmaps where they lie in the file. parquet-go would copy
-// them three times, and they are most of it.
-func (r *SnapshotReader) bitmaps(group int, file *parquet.File) ([][]byte, error) {
+// bitmapPages returns a row group's pages of bitmaps, each after its length, where they lie in
+// the file. parquet-go would copy them three times, and they are most of it.
+func (r *SnapshotReader) bitmapPages(group int, file *parquet.File) (bodies [][]byte, _ error) {
 	meta := &file.Metadata().RowGroups[group].Columns[file.Root().Column("members").Index()].MetaData
-	r.values = r.values[:0]
 	for pages := r.data[meta.DataPageOffset:][:meta.TotalCompressedSize]; len(pages) > 0; {
 		var header format.PageHeader
 		from := new(thrift.CompactProtocol).NewReaderFromBytes(pages)
@@ -81,11 +106,7 @@ func (r *SnapshotReader) bitmaps(group int, file *parquet.File) ([][]byte, error
 			return nil, errors.New("its bitmaps are not in plain pages")
 		}
 		pages = pages[from.BytesRead():]
-		for page := pages[:header.CompressedPageSize]; len(page) > 0; {
-			end := 4 + int(binary.LittleEndian.Uint32(page))
-			r.values, page = append(r.values, page[4:end]), page[end:]
-		}
-		pages = pages[header.CompressedPageSize:]
+		bodies, pages = append(bodies, slices.Clip(pages[:header.CompressedPageSize])), pages[header.CompressedPageSize:]
 	}
-	return r.values, nil
+	return bodies, nil
 }
