@@ -58,7 +58,7 @@ func (a *aging) kept() (versions []uint64, unnamed []string) {
 			named[a.path(f.Path)] = true
 		}
 	}
-	must(a, filepath.WalkDir(a.path("data"), func(path string, entry fs.DirEntry, err error) error {
+	must(a, filepath.WalkDir(a.path("data"), func(path string, _ fs.DirEntry, err error) error {
 		if inside, _ := os.ReadDir(path); !named[path] && len(inside) == 0 {
 			unnamed = append(unnamed, path)
 		}
