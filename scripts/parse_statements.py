@@ -11,7 +11,7 @@ from sqlglot.errors import SqlglotError
 
 # sqlglot keeps these as raw text. The list is exact, so that no other slips through unparsed.
 UNPARSED = {"workload groups"}
-# It does not know this clause, so that is taken out where Doris's grammar has it, and the rest is parsed.
+# It does not know this clause, so that is taken out where Doris's grammar has it.
 LABEL = re.compile(r"\A(INSERT INTO \S+) WITH LABEL `\w+`")
 
 
