@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +26,8 @@ const (
 	parallelFetches = 4
 )
 
+var errSilent = errors.New("has sent no data")
+
 // ownFile matches all that a cache ever deletes from its folder.
 var ownFile = regexp.MustCompile(`^(roster-[0-9a-f]{32}\.parquet|\.tmp-[A-Z2-7]{26})$`)
 
@@ -31,7 +35,8 @@ var ownFile = regexp.MustCompile(`^(roster-[0-9a-f]{32}\.parquet|\.tmp-[A-Z2-7]{
 // from its path, which is never used twice.
 type cache struct {
 	objstore.Reader
-	dir objstore.Dir
+	dir      objstore.Dir
+	progress func() // if set, hears of each piece that is fetched
 }
 
 // served is the cache's record of the version whose files it has.
@@ -74,7 +79,7 @@ func (c *cache) fetch(ctx context.Context, files []release.File, places ...objst
 		fetching.Go(func() (err error) {
 			for _, from := range append(slices.Clip(places), c.Reader) {
 				var data []byte
-				if data, err = release.ReadFile(ctx, from, f); err == nil {
+				if data, err = release.ReadFile(ctx, interruptible{from, c.progress}, f); err == nil {
 					return c.dir.Put(ctx, localName(f.Path), data)
 				}
 			}
@@ -84,25 +89,33 @@ func (c *cache) fetch(ctx context.Context, files []release.File, places ...objst
 	return fetching.Wait()
 }
 
-// keep makes the folder hold a version, and nothing else. Until it has all of that, it
-// holds the one before.
+// fetchPromptly is fetch, but gives up with errSilent if nothing arrives for a while.
+func (c *cache) fetchPromptly(ctx context.Context, files []release.File, patience time.Duration) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("%s %w for %v", c, errSilent, patience)) })
+	defer silence.Stop()
+	watched := cache{c.Reader, c.dir, func() { silence.Reset(patience) }}
+	if err := watched.fetch(ctx, files); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+// keep fetches a version's files, and once it has them all records it in place of the one before.
 func (c *cache) keep(ctx context.Context, v *view, canary bool, places ...objstore.Reader) error {
-	files := v.own.Content()
 	manifest, err := json.Marshal(v.manifest)
 	if err != nil {
 		return err
 	}
 	record, err := json.Marshal(served{cacheFormat, c.String(), canary, fmt.Sprintf("%x", sha256.Sum256(manifest)), manifest})
 	if err == nil {
-		err = c.fetch(ctx, files, places...)
-	}
-	if err == nil {
-		err = c.dir.Put(ctx, servedPath, record)
+		err = c.fetch(ctx, v.own.Content(), places...)
 	}
 	if err != nil {
 		return err
 	}
-	return c.prune(ctx, files)
+	return c.dir.Put(ctx, servedPath, record)
 }
 
 // prune deletes the copies of all files but these.

@@ -1,10 +1,10 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +14,12 @@ import (
 	"github.com/roster/roster/release"
 )
 
-// startPatience is how long a start waits for the store's answer if the cache has a version.
-const startPatience = 5 * time.Second
+const (
+	// startPatience is how long a start bears the store's silence if the cache has a version.
+	startPatience = 5 * time.Second
+	// keepGrace is how long the cache may go on catching up once a move's context has ended.
+	keepGrace = 2 * time.Second
+)
 
 // holding is a Version or a LazyVersion.
 type holding[V any] interface {
@@ -43,16 +47,19 @@ type follower[V any, P holding[V]] struct {
 	reporter reporter
 	current  atomic.Pointer[V]
 
-	moving      sync.Mutex        // guards what follows
+	moving      chan struct{}     // its one slot guards what follows
 	vetoed      P                 // the way on starts here, so that its change is read once
-	kept        *release.Manifest // that the cache is known to hold
+	tried       *release.Manifest // the last target, whose files a next try need not fetch again
+	kept        *release.Manifest // that the cache's record names
+	whole       bool              // the cache is known to have kept's files
 	keepFailing bool
 }
 
 func (f *follower[V, P]) init(from objstore.Reader, options Options) error {
 	f.from, f.files, f.options = from, from, options
+	f.moving = make(chan struct{}, 1)
 	if options.CacheDir != "" {
-		f.cache = &cache{from, objstore.Dir(options.CacheDir)}
+		f.cache = &cache{Reader: from, dir: objstore.Dir(options.CacheDir)}
 		f.files = f.cache
 	}
 	f.reporter.options, f.reporter.news = &f.options, make(chan struct{}, 1)
@@ -68,27 +75,22 @@ func (f *follower[V, P]) view(m *release.Manifest) view {
 // start serves the version that is due, or failing that the cache's.
 func (f *follower[V, P]) start(ctx context.Context) (err error) {
 	var cached *release.Manifest
-	asking := ctx
 	if f.cache != nil {
 		if cached, err = f.cache.recall(ctx, f.options.Canary); err != nil {
 			f.options.Log.Warn("the cache's version is of no use", "error", err)
 		}
 	}
-	if cached != nil {
-		var cancel context.CancelFunc
-		asking, cancel = context.WithTimeout(ctx, startPatience)
-		defer cancel()
-	}
-	m, err := f.due(asking, 0)
+	f.kept = cached
+	m, err := f.dueAtStart(ctx)
 	if err == nil && cached != nil && cached.Store == m.Store && cached.Version > m.Version {
 		m = cached // a stale pointer is no reason to step back
 	}
 	if err == nil {
-		err = f.reload(ctx, m)
+		err = f.loadAtStart(ctx, m)
 	}
 	if isGone(err) && m != nil { // retention may have overtaken the load
-		if later, _ := f.due(ctx, 0); later != nil && later.Version > m.Version {
-			err = f.reload(ctx, later)
+		if later, _ := f.dueAtStart(ctx); later != nil && later.Version > m.Version {
+			err = f.loadAtStart(ctx, later)
 		}
 	}
 	if err != nil && cached != nil && ctx.Err() == nil {
@@ -102,6 +104,26 @@ func (f *follower[V, P]) start(ctx context.Context) (err error) {
 	}
 	f.settle(ctx, err)
 	return nil
+}
+
+// dueAtStart is due, with little patience if the cache has a version.
+func (f *follower[V, P]) dueAtStart(ctx context.Context) (*release.Manifest, error) {
+	if f.kept != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startPatience)
+		defer cancel()
+	}
+	return f.due(ctx, 0)
+}
+
+// loadAtStart is reload, with as little.
+func (f *follower[V, P]) loadAtStart(ctx context.Context, m *release.Manifest) error {
+	if f.tried = m; f.kept != nil {
+		if err := f.cache.fetchPromptly(ctx, f.view(m).own.Content(), startPatience); errors.Is(err, errSilent) {
+			return err
+		}
+	}
+	return f.reload(ctx, m)
 }
 
 func isGone(err error) bool {
@@ -122,19 +144,19 @@ func (f *follower[V, P]) dueAt(ctx context.Context, known *release.Manifest) (*r
 	if f.options.Canary || known.Stable == 0 {
 		return known, nil
 	}
-	promoted, err := release.Stable(ctx, f.from, &release.Manifest{Stable: known.Stable, Version: math.MaxUint64})
+	promoted, err := release.Stable(ctx, f.from, known)
 	if err != nil {
 		return nil, err
 	}
-	if promoted > known.Version { // which does not vouch for known: it may be what a later one undid
+	if promoted > known.Version { // known is stale, and the promotion may be too
 		if newest, err := release.Newest(ctx, f.from); err != nil {
 			return nil, err
-		} else if newest > known.Version {
+		} else if newest > promoted {
 			return f.due(ctx, newest)
 		}
 	}
 	switch held := f.held(); {
-	case promoted >= known.Version:
+	case promoted == known.Version:
 		return known, nil
 	case held != nil && promoted <= held.seen().Number():
 		return held.seen().manifest, nil
@@ -144,8 +166,12 @@ func (f *follower[V, P]) dueAt(ctx context.Context, known *release.Manifest) (*r
 
 // move runs one attempt to move the reader, and reports its outcome.
 func (f *follower[V, P]) move(ctx context.Context, attempt func() error, places ...objstore.Reader) error {
-	f.moving.Lock()
-	defer f.moving.Unlock()
+	select {
+	case f.moving <- struct{}{}:
+		defer func() { <-f.moving }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	err := attempt()
 	f.settle(ctx, err, places...)
 	return err
@@ -177,9 +203,10 @@ func (f *follower[V, P]) refresh(ctx context.Context) error {
 	})
 }
 
-func (f *follower[V, P]) serve(v P) error {
+func (f *follower[V, P]) serve(ctx context.Context, v P) error {
 	if f.mode.accept != nil {
-		if err := f.mode.accept(v); err != nil {
+		// A lazy reader's hook may meet a damaged copy, which is no fault of the version.
+		if _, err := f.mended(ctx, v.seen().manifest, func() (P, error) { return v, f.mode.accept(v) }); err != nil {
 			f.vetoed = v
 			return fmt.Errorf("version %d is %w: %w", v.seen().Number(), ErrVetoed, err)
 		}
@@ -192,26 +219,43 @@ func (f *follower[V, P]) serve(v P) error {
 // settle acknowledges what is served, and brings the cache up to it. places may have
 // files that the cache lacks.
 func (f *follower[V, P]) settle(ctx context.Context, problem error, places ...objstore.Reader) {
-	if ctx.Err() != nil {
-		return
-	}
 	held := f.held()
 	v := held.seen()
-	f.reporter.report(ctx, v, held.digest(), problem)
-	var err error
-	switch {
-	case f.cache == nil:
-	case f.kept != v.manifest:
-		if err = f.cache.keep(ctx, v, f.options.Canary, places...); err == nil {
-			f.kept = v.manifest
-		}
-	case f.vetoed != nil: // or the files of a long run of vetoes would pile up
-		err = f.cache.prune(ctx, append(v.own.Content(), f.vetoed.seen().own.Content()...))
+	if ctx.Err() == nil {
+		f.reporter.report(ctx, v, held.digest(), problem)
 	}
-	if err != nil && ctx.Err() == nil && !f.keepFailing {
+	upToDate := f.whole && f.kept == v.manifest
+	if f.cache == nil || upToDate && problem == nil {
+		return
+	}
+	// If a stop came between serving and keeping, the restart could step back.
+	keeping, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(keepGrace, cancel) })()
+	var err error
+	if !upToDate {
+		if err = f.cache.keep(keeping, v, f.options.Canary, places...); err == nil {
+			f.kept, f.whole = v.manifest, true
+		}
+	}
+	// After failures too, or the files of a long run of them would pile up.
+	if err = cmp.Or(err, f.cache.prune(keeping, f.needed())); err != nil && !f.keepFailing {
 		f.options.Log.Warn("cannot bring the cache up to date; serving goes on", "version", v.Number(), "error", err)
 	}
 	f.keepFailing = err != nil
+}
+
+// needed lists the files of the versions that are served, recorded and being tried.
+func (f *follower[V, P]) needed() []release.File {
+	v := f.held().seen()
+	files := v.own.Content()
+	if f.kept != nil && f.kept != v.manifest {
+		files = append(files, f.view(f.kept).own.Content()...)
+	}
+	if f.tried != nil && f.tried.Version > v.Number() {
+		files = append(files, f.view(f.tried).own.Content()...)
+	}
+	return files
 }
 
 func (f *follower[V, P]) follow(ctx context.Context, interval time.Duration, notify func(P, error)) {

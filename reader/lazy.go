@@ -20,7 +20,7 @@ type Lazy struct {
 }
 
 // OpenLazy reads the manifest of the newest version, and no other file unless it has
-// a CacheDir to fill.
+// a CacheDir to fill or is a canary.
 func OpenLazy(ctx context.Context, from objstore.Reader, options Options) (*Lazy, error) {
 	if options.Accept != nil || options.OnChange != nil {
 		return nil, roster.Inputf("Accept and OnChange need the members in memory; use OpenWith, or AcceptLazy")
@@ -47,7 +47,8 @@ func OpenLazy(ctx context.Context, from objstore.Reader, options Options) (*Lazy
 }
 
 // load does not trade a version that works for one whose new files are missing or cut.
-// Nor does it start from a cache that lacks files, unless the store has them.
+// Nor does it start from a cache that lacks files, unless the store has them. A canary
+// hashes its new files, since its acknowledgement can promote them.
 func (l *Lazy) load(ctx context.Context, v view) (*LazyVersion, error) {
 	var unseen []release.File
 	if held := l.Current(); held != nil {
@@ -56,11 +57,20 @@ func (l *Lazy) load(ctx context.Context, v view) (*LazyVersion, error) {
 			seen[f.Path] = true
 		}
 		unseen = slices.DeleteFunc(v.own.Content(), func(f release.File) bool { return seen[f.Path] })
-	} else if l.follower.cache != nil {
+	} else if l.follower.cache != nil || l.follower.options.Canary {
 		unseen = v.own.Content()
 	}
-	if err := release.NewShelf(l.follower.files, release.CheckParts).Present(ctx, unseen); err != nil {
+	shelf := release.NewShelf(l.follower.files, release.CheckWhole)
+	if err := shelf.Present(ctx, unseen); err != nil {
 		return nil, err
+	}
+	if l.follower.options.Canary {
+		for _, f := range unseen {
+			err := shelf.Open(ctx, f)
+			if shelf.Close(); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return &LazyVersion{v, l.finder.In(v.own)}, nil
 }
@@ -71,22 +81,32 @@ func (l *Lazy) Current() *LazyVersion { return l.follower.current.Load() }
 
 // View runs lookups that must agree on the current version. If they fail because a file is
 // gone or damaged, it moves on to a later version if there is one, and runs them again.
-func (l *Lazy) View(ctx context.Context, lookups func(*LazyVersion) error) (err error) {
-	const attempts = 4
-	for range attempts {
+func (l *Lazy) View(ctx context.Context, lookups func(*LazyVersion) error) error {
+	const mostMoves, mostRereads = 3, 3
+	f, moves, rereads := &l.follower, 0, map[string]int{}
+	for {
 		v := l.Current()
-		if err = lookups(v); !errors.As(err, new(release.DamageError)) {
-			break
+		err := lookups(v)
+		damage, isDamage := errors.AsType[release.DamageError](err)
+		if !isDamage {
+			return err
 		}
-		if l.follower.cache.mend(ctx, v.manifest, err) {
-			l.follower.prefetch(ctx, v.own.Content())
-		} else if l.Current() == v {
+		// Even if the copy is absent or whole by now: another lookup may be mending it.
+		if f.cache != nil && rereads[damage.Path] < mostRereads {
+			if rereads[damage.Path]++; f.cache.mend(ctx, v.manifest, err) {
+				_ = f.prefetch(ctx, v.own.Content()) // the lookups meet what matters to them
+			}
+			continue
+		}
+		if moves++; moves > mostMoves {
+			return err
+		}
+		if l.Current() == v {
 			if _ = l.Refresh(ctx); l.Current() == v { // the lookups' failure says more
-				break
+				return errors.Join(err, ctx.Err())
 			}
 		}
 	}
-	return err
 }
 
 // Contains is LazyVersion.Contains within a View.

@@ -39,7 +39,9 @@ func OpenWith(ctx context.Context, from objstore.Reader, options Options) (*Read
 		load: func(ctx context.Context, v view) (*Version, error) { return load(ctx, f.files, v) },
 		step: func(ctx context.Context, base *Version, next view) (*Version, error) {
 			change := base.change(next)
-			f.prefetch(ctx, change.Changes())
+			if err := f.prefetch(ctx, change.Changes()); err != nil {
+				return nil, err
+			}
 			return base.apply(ctx, f.files, next, change)
 		},
 		accept: options.Accept,
@@ -98,7 +100,7 @@ func (r *Reader) Advance(ctx context.Context, from objstore.Reader, number uint6
 		if err != nil {
 			return err
 		}
-		return f.serve(v)
+		return f.serve(ctx, v)
 	}, from)
 }
 

@@ -21,6 +21,7 @@ func (f *follower[V, P]) moveTo(ctx context.Context, m *release.Manifest) error 
 	if m.Version <= f.held().seen().Number() {
 		return nil
 	}
+	f.tried = m
 	if f.mode.step == nil || m.Reset && f.base(m.Version).seen().Number() < m.Version {
 		return f.reload(ctx, m)
 	}
@@ -32,12 +33,33 @@ func (f *follower[V, P]) moveTo(ctx context.Context, m *release.Manifest) error 
 		}
 	}
 	if err == nil {
-		return f.serve(v)
+		return f.serve(ctx, v)
 	}
-	if fallback != nil {
-		_ = f.serve(fallback) // err says more than a veto would
+	if isGone(err) {
+		f.fallBack(ctx, fallback, m.Version)
 	}
 	return err
+}
+
+// fallBack serves v, if there is one, in place of a target that is gone or damaged. It does
+// not if a version up to the target has rolled v back.
+func (f *follower[V, P]) fallBack(ctx context.Context, v P, target uint64) {
+	if v == nil {
+		return
+	}
+	own := v.seen().manifest
+	for number := target; number > own.Version; number-- {
+		m, err := release.ReadManifest(ctx, f.from, number)
+		if isGone(err) {
+			continue
+		} else if err != nil {
+			return
+		}
+		if pin := m.PinnedTo(); pin != 0 && pin < own.Version && pin != own.PinnedTo() {
+			return
+		}
+	}
+	_ = f.serve(ctx, v) // the damage says more than a veto would
 }
 
 // mayBeWhole reports whether m is worth loading, after the way to it has failed at v.
@@ -84,8 +106,8 @@ func (f *follower[V, P]) salvage(ctx context.Context, damaged uint64) {
 	if f.mode.step == nil {
 		return
 	}
-	if _, fallback, _ := f.walk(ctx, damaged-1, nil); fallback != nil {
-		_ = f.serve(fallback) // the damage is what is reported
+	if _, fallback, err := f.walk(ctx, damaged-1, nil); err == nil || isGone(err) {
+		f.fallBack(ctx, fallback, damaged)
 	}
 }
 
@@ -100,16 +122,22 @@ func (f *follower[V, P]) mended(ctx context.Context, m *release.Manifest, read f
 }
 
 // prefetch puts files in the cache before they are read, so that they are fetched once.
-// What fails here fails again, and is reported, when they are read or kept.
-func (f *follower[V, P]) prefetch(ctx context.Context, files []release.File) {
+// It returns only damage, which a lazy reader would not meet in time. What else fails here
+// fails again, and is reported, when they are read or kept.
+func (f *follower[V, P]) prefetch(ctx context.Context, files []release.File) error {
 	if f.cache != nil {
-		_ = f.cache.fetch(ctx, files)
+		if err := f.cache.fetch(ctx, files); errors.As(err, new(release.DamageError)) {
+			return err
+		}
 	}
+	return nil
 }
 
 func (f *follower[V, P]) load(ctx context.Context, m *release.Manifest) (P, error) {
 	v := f.view(m)
-	f.prefetch(ctx, v.own.Content())
+	if err := f.prefetch(ctx, v.own.Content()); err != nil {
+		return nil, err
+	}
 	return f.mended(ctx, m, func() (P, error) { return f.mode.load(ctx, v) })
 }
 
@@ -118,5 +146,5 @@ func (f *follower[V, P]) reload(ctx context.Context, m *release.Manifest) error 
 	if err != nil {
 		return err
 	}
-	return f.serve(v)
+	return f.serve(ctx, v)
 }

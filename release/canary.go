@@ -11,16 +11,20 @@ import (
 	"github.com/roster/roster/objstore"
 )
 
-// Stable returns the highest version up to m that readers off the canary channel may serve.
+// Stable returns the highest version that readers off the canary channel may serve, given
+// the newest that is known. It is above m if m was found through a stale pointer.
 func Stable(ctx context.Context, from objstore.Reader, m *Manifest) (uint64, error) {
 	if m.Stable == 0 {
 		return m.Version, nil
 	}
 	promoted, err := readPointer(ctx, from, promotedPath)
-	if errors.Is(err, roster.ErrCorrupt) { // the next promotion mends it
-		err = nil
+	if err == nil && promoted > m.Version { // which does not vouch for m: a version between may have undone it
+		_, err = ReadManifest(ctx, from, promoted)
 	}
-	return min(max(m.Stable, promoted), m.Version), err
+	if errors.Is(err, roster.ErrCorrupt) || errors.Is(err, ErrNoVersion) { // the next promotion mends it
+		return m.Stable, nil
+	}
+	return max(m.Stable, promoted), err
 }
 
 // CheckPromoted reports damage that Stable passes over.
@@ -41,7 +45,7 @@ func Promote(ctx context.Context, out objstore.Store, version uint64) error {
 // whole. It returns 0 if that is stable already, or if there is no such reader.
 func PromoteAcknowledged(ctx context.Context, out objstore.Store, newest *Manifest, now time.Time) (version uint64, _ error) {
 	stable, err := Stable(ctx, out, newest)
-	if err != nil || stable == newest.Version {
+	if err != nil || stable >= newest.Version {
 		return 0, err
 	}
 	acks, err := LiveAcks(ctx, out, now)

@@ -69,6 +69,7 @@ type javaSettings struct {
 	Acks         string `json:"acks"`
 	Token        string `json:"token"`
 	LifeMillis   int    `json:"lifeMillis"`
+	Faulty       bool   `json:"faulty"`
 }
 
 type javaRequest struct {

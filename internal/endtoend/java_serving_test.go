@@ -126,6 +126,44 @@ func javaAcks(t *testing.T, j *jvm) {
 	}
 }
 
+// javaErrors has the listener and the sink throw what is no Exception.
+func javaErrors(t *testing.T, j *jvm) {
+	p := newPublisher(t, roster.Int, release.Options{})
+	p.add(1)
+	r := j.open(t, javaSettings{From: p.dir, FollowMillis: 5, Name: "search-1", Acks: p.dir, LifeMillis: 1000, Faulty: true})
+	p.add(999_998) // on which the driver's listener fails an assertion
+	awaitAck(t, p.Out, r.Name, func(a release.Ack) bool { return a.Version == 1 && strings.Contains(a.Problem, "fails on version 2") })
+	p.load(roster.Event{Item: 1, Dim: "member", Op: roster.Replace, Members: []uint64{3}, Seq: 9})
+	awaitAck(t, p.Out, r.Name, func(a release.Ack) bool { return a.Version == 3 && a.Problem == "" })
+	if heard := strings.Join(r.do("refresh").Heard, "\n"); !strings.Contains(heard, "the sink is faulty") || !strings.Contains(heard, "fails on version 2") {
+		t.Fatalf("the listener heard %q", heard)
+	}
+}
+
+// javaStalePointer hides the rollback of a canary, as a CDN may, while PROMOTED is fresh.
+func javaStalePointer(t *testing.T, j *jvm) {
+	p := newPublisher(t, roster.Int, release.Options{})
+	p.options.Export.Policy.Canary = release.CanaryManual
+	p.reopen()
+	p.add(1)
+	r := j.open(t, javaSettings{From: p.url})
+	p.add(666)
+	_, err := p.Exporter.Rollback(t.Context(), 1, false)
+	must(t, err)
+	resumed, err := p.Exporter.Resume(t.Context())
+	must(t, err)
+	p.record(resumed)
+	c := copyOf{t, p.dir}
+	c.edit("CURRENT", func([]byte) []byte { return []byte(`{"version":2}`) })
+	must(t, os.Remove(c.path(release.ManifestPath(3))))
+	for _, step := range []struct{ promoted, served uint64 }{{5, 1}, {4, 4}} { // there is no version 5
+		must(t, release.Promote(t.Context(), p.Out, step.promoted))
+		r.do("refresh")
+		r.holds("current", p.versions[step.served])
+		j.open(t, r.javaSettings).holds("current", p.versions[step.served])
+	}
+}
+
 // javaAcksByAPI has a canary promote a version through "roster run", for a shard's server.
 func javaAcksByAPI(t *testing.T, j *jvm) {
 	s := newEmbeddedSite(t, "shards: 2, canary: auto")

@@ -37,6 +37,8 @@ func TestJava(t *testing.T) {
 	t.Run("probing", func(t *testing.T) { javaProbing(t, j) })
 	t.Run("size", func(t *testing.T) { javaSize(t, j) })
 	t.Run("acknowledgements", func(t *testing.T) { javaAcks(t, j) })
+	t.Run("errors", func(t *testing.T) { javaErrors(t, j) })
+	t.Run("stale pointer", func(t *testing.T) { javaStalePointer(t, j) })
 	t.Run("API", func(t *testing.T) { javaAcksByAPI(t, j) })
 	t.Run("package", func(t *testing.T) { javaPackage(t, j) })
 }

@@ -79,7 +79,7 @@ final class Heartbeat {
   private void send(Duration life) {
     try {
       settings.sink.put(settings.name, spell(report, life));
-    } catch (IOException | RuntimeException | OutOfMemoryError e) {
+    } catch (Throwable e) {
       onFailure.accept(new IOException("the acknowledgement of " + settings.name + " failed: " + e, e));
     }
   }

@@ -37,7 +37,15 @@ record Published(Source source) {
   Manifest stable(Manifest newest, long held) throws IOException {
     long version = newest.version();
     if (newest.head().stable() != 0) {
-      version = Math.min(version, Math.max(newest.head().stable(), promoted()));
+      version = Math.max(newest.head().stable(), promoted());
+    }
+    if (version > newest.version()) { // which does not vouch for the newest: a version between may have undone it
+      try {
+        return manifest(version);
+      } catch (RefusedException e) {
+        RosterReader.LOG.log(System.Logger.Level.WARNING, "roster: " + e.getMessage());
+        version = newest.head().stable();
+      }
     }
     return version <= held ? null : version == newest.version() ? newest : manifest(version);
   }

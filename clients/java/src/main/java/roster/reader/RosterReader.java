@@ -59,7 +59,7 @@ public final class RosterReader implements AutoCloseable {
       Version before = current;
       try {
         advance();
-      } catch (IOException | RuntimeException | OutOfMemoryError e) {
+      } catch (Throwable e) {
         newest = null;
         if (current != null && !isClosed()) {
           acknowledge(Objects.requireNonNullElse(e.getMessage(), e.toString()));
@@ -130,7 +130,7 @@ public final class RosterReader implements AutoCloseable {
   private static void tell(Runnable call) {
     try {
       call.run();
-    } catch (RuntimeException e) {
+    } catch (Throwable e) {
       LOG.log(Level.ERROR, "roster: the listener failed", e);
     }
   }
@@ -142,7 +142,7 @@ public final class RosterReader implements AutoCloseable {
         try {
           refresh();
           pause = millis;
-        } catch (IOException | RuntimeException | OutOfMemoryError told) {
+        } catch (Throwable told) {
           // Each try may be a full reload.
           pause = Math.max(millis, Math.min(2 * pause, LONGEST_BACKOFF_MILLIS));
         }

@@ -18,6 +18,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.LongStream;
 import org.roaringbitmap.RoaringBitmap;
 import org.roaringbitmap.longlong.Roaring64Bitmap;
@@ -33,10 +34,11 @@ import roster.reader.Version;
 /** Lets TestJava in internal/endtoend use the library: a line of JSON in, and one out. It judges nothing. */
 public final class Driver {
   private static final long VETOED = 999_999; // as a member of item 1
+  private static final long ASSERTED = 999_998; // makes accept throw an Error
   private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
 
   private record Settings(String from, int shard, int shards, boolean canary, long followMillis,
-      String name, String acks, String token, long lifeMillis) {}
+      String name, String acks, String token, long lifeMillis, boolean faulty) {}
 
   private record Request(String op, int reader, Settings settings, long version, long[] probes, List<String> strings) {}
 
@@ -65,22 +67,33 @@ public final class Driver {
     final List<String> heard = new CopyOnWriteArrayList<>();
     RosterReader reader;
     Version earlier; // than the last refresh
+    boolean faulty; // onVersion, onFailure and the first acknowledgement throw Errors
 
     @Override
     public void accept(Version version) throws IOException {
       if (version.lookup(1, "member").contains(VETOED)) {
         throw new IOException("the program vetoes version " + version.number());
       }
+      if (version.lookup(1, "member").contains(ASSERTED)) {
+        throw new AssertionError("an assertion fails on version " + version.number());
+      }
     }
 
     @Override
     public void onVersion(Version version) {
-      heard.add("version " + version.number());
+      hear("version " + version.number());
     }
 
     @Override
     public void onFailure(Throwable failure) {
-      heard.add(failure.getMessage());
+      hear(failure.getMessage());
+    }
+
+    private void hear(String news) {
+      heard.add(news);
+      if (faulty) {
+        throw new AssertionError("the listener is faulty");
+      }
     }
   }
 
@@ -146,6 +159,7 @@ public final class Driver {
         return source.toString();
       }
     }).listener(watched);
+    watched.faulty = settings.faulty;
     if (settings.shards > 0) {
       builder.shard(settings.shard, settings.shards);
     }
@@ -159,7 +173,13 @@ public final class Driver {
       AckSink sink = settings.acks.startsWith("http")
           ? AckSink.api(URI.create(settings.acks), "default", settings.token)
           : AckSink.folder(Path.of(settings.acks));
-      builder.acknowledge(settings.name, sink, Duration.ofMillis(settings.lifeMillis));
+      AtomicBoolean fails = new AtomicBoolean(settings.faulty);
+      builder.acknowledge(settings.name, (name, json) -> {
+        if (fails.getAndSet(false)) {
+          throw new AssertionError("the sink is faulty");
+        }
+        sink.put(name, json);
+      }, Duration.ofMillis(settings.lifeMillis));
     }
     return builder;
   }
