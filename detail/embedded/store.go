@@ -89,10 +89,12 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, s.describe(err)
 	}
-	s.pebble.Lock = lock
+	scheduler := newLateScheduler()
+	s.pebble.Lock, s.pebble.Experimental.CompactionScheduler = lock, scheduler
 	if s.db, err = pebble.Open(dir, s.pebble); err != nil {
 		return nil, errors.Join(s.describe(err), lock.Close())
 	}
+	scheduler.start()
 	if err = s.readCatalog(ctx); err == nil {
 		err = s.dropUnlisted(ctx)
 	}
