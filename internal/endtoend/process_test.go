@@ -24,6 +24,7 @@ import (
 	"github.com/roster/roster/internal/cli"
 	"github.com/roster/roster/internal/job"
 	"github.com/roster/roster/internal/model"
+	"github.com/roster/roster/internal/service"
 	"github.com/roster/roster/objstore"
 	"github.com/roster/roster/reader"
 )
@@ -148,7 +149,7 @@ func (s *site) launch(args ...string) {
 	log, err := os.OpenFile(s.path(s.logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	must(s, err)
 	defer log.Close()
-	s.process = s.command(append([]string{"run", "--listen", cmp.Or(s.address, "127.0.0.1:0")}, args...)...)
+	s.process = s.command(append([]string{"run", "--listen", cmp.Or(s.address, service.Loopback(service.FreePort()))}, args...)...)
 	s.process.Stderr = log
 	must(s, s.process.Start())
 }

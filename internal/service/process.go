@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,15 +30,23 @@ type Process struct {
 // FreePort returns a port on loopback that nothing listens on.
 func FreePort() int { return freePorts(1)[0] }
 
-// freePorts holds each port until it has all, so that they differ.
+// Ports lie below those that systems give to outgoing connections, one of which could
+// take a port before its server has started, or while that restarts.
+const firstPort, portCount = 10_000, 22_000
+
+var portsTried atomic.Uint32
+
+// freePorts gives no port twice. Each process begins elsewhere.
 func freePorts(n int) (ports []int) {
-	for range n {
-		listener, err := net.Listen("tcp", Loopback(0))
-		if err != nil {
+	for tries := 0; len(ports) < n; tries++ {
+		port := firstPort + (os.Getpid()*7919+int(portsTried.Add(1)))%portCount
+		listener, err := net.Listen("tcp", Loopback(port))
+		if err == nil {
+			ports, err = append(ports, port), listener.Close()
+		}
+		if err != nil && tries > portCount {
 			panic(err)
 		}
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
 	}
 	return ports
 }
